@@ -1,0 +1,17 @@
+"""The errors that users are meant to read."""
+
+from pydantic import ValidationError
+
+
+class InputError(Exception):
+    """Bad options or input. The message names the file or flag, and the remedy."""
+
+
+def faults(error: ValidationError) -> list[str]:
+    """One `field: problem` line for each fault that pydantic found."""
+    found = []
+    for fault in error.errors():
+        field = ".".join(str(step) for step in fault["loc"])
+        problem = fault["msg"].removeprefix("Value error, ")
+        found.append(f"{field}: {problem}" if field else problem)
+    return found

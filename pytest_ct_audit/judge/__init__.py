@@ -1,0 +1,1 @@
+"""One grounded, stored, structured model call. Knows neither audit."""

@@ -1,0 +1,180 @@
+"""Asks questions: from the store if it can, else with permits, retries and one repair round."""
+
+import contextlib
+import functools
+import json
+import random
+import threading
+import time
+from collections.abc import Sequence
+from concurrent.futures import wait
+from dataclasses import dataclass
+from typing import Any
+
+from pytest_ct_audit.common.text import clip
+from pytest_ct_audit.common.threads import spawn
+from pytest_ct_audit.judge import prompts, provider
+from pytest_ct_audit.judge.errors import JudgeError, ProviderError
+from pytest_ct_audit.judge.models import Model, tokens
+from pytest_ct_audit.judge.permits import Fault, Permits, Receipt
+from pytest_ct_audit.judge.request import InvalidReply, Question, R, request_for, schema_text
+from pytest_ct_audit.judge.store import Answer, Store
+from pytest_ct_audit.judge.usage import Spend, Usage
+
+ATTEMPTS = 8
+ATTEMPTS_AFTER_TIMEOUTS = 2
+FIRST_WAIT, LONGEST_WAIT, LONGEST_RETRY_AFTER = 0.25, 8.0, 300.0
+
+
+@dataclass(frozen=True)
+class JudgeOptions:
+    model: Model
+    timeout: float
+    refresh: bool = False
+    debug: bool = False
+
+
+class Judge:
+    """Serves one item, and keeps the account of what that item used."""
+
+    def __init__(self, options: JudgeOptions, store: Store, permits: Permits) -> None:
+        self.model = options.model
+        self.spend = Spend()
+        # Raw requests and replies, in step with each other; kept only for --ct-debug.
+        self.requests: list[Any] = []
+        self.replies: list[Any] = []
+        self._options, self._store, self._permits = options, store, permits
+        self._lock = threading.Lock()
+
+    def ask(self, questions: Sequence[Question[R]], fallbacks: Sequence[R | None] = ()) -> list[R]:
+        """A reply to each question. Its fallback, if any, serves in place of a call when none is stored."""
+        replies: list[R | None] = []
+        for question, fallback in zip(questions, fallbacks or [None] * len(questions), strict=True):
+            reply = self._stored(question) or fallback
+            if reply:
+                self.spend.stored_answers += 1
+                self._record(request_for(question, self.model), question, {"stored": reply.model_dump(by_alias=True)})
+            replies.append(reply)
+        fresh = iter(self._call_all([q for q, reply in zip(questions, replies, strict=True) if reply is None]))
+        return [reply or next(fresh) for reply in replies]
+
+    def earlier(self, question: Question[R]) -> Answer | None:
+        """The last answer in the question's lineage, whatever prompt it was given to."""
+        return self._store.latest(question.lineage) if question.lineage and not self._options.refresh else None
+
+    def _stored(self, question: Question[R]) -> R | None:
+        answer = None if self._options.refresh else self._store.get(question.key(self.model), question.lineage)
+        with contextlib.suppress(InvalidReply):  # The file may have been edited, so it is checked like a reply.
+            return question.parse(json.dumps(answer.reply)) if answer else None
+        return None
+
+    def _call_all(self, questions: list[Question[R]]) -> list[R]:
+        if len(questions) == 1:
+            return [self._call(questions[0])]
+        calls = [spawn(functools.partial(self._call, question)) for question in questions]
+        wait(calls)  # Even after one has failed: the rest are paid for, and belong in the store.
+        return [call.result() for call in calls]
+
+    def _call(self, question: Question[R]) -> R:
+        if question.input_tokens() > self.model.prompt_tokens(question.thinking):
+            raise too_small(self.model, f"a prompt of about {question.input_tokens():,} tokens")
+        request = request_for(question, self.model)
+        first = self._send(request, question)
+        try:
+            reply = _parse(question, first)
+        except InvalidReply as fault:
+            try:
+                reply = _parse(question, self._send(self._repair(request, question, first, fault), question))
+            except InvalidReply as again:
+                raise JudgeError(f"the judge's reply was still unusable after one repair: {again}") from again
+        answer = Answer(key=question.key(self.model), model=self.model, reply=reply.model_dump(by_alias=True))
+        self._store.put(answer, question.lineage)
+        return reply
+
+    def _repair(
+        self, request: dict[str, Any], question: Question[R], first: provider.Completion, fault: InvalidReply
+    ) -> dict[str, Any]:
+        complaint = prompts.render("repair.md", fault=str(fault))
+        spare = self.model.window - request["max_tokens"] - question.input_tokens() - tokens(complaint)
+        shown = clip(first.text.strip(), max(spare, 20)) or "(no reply)"
+        turns = [{"role": "assistant", "content": shown}, {"role": "user", "content": complaint}]
+        limit = request["max_tokens"]
+        if first.cut_short:  # Usually thinking took the room.
+            limit = min(limit + min(limit, max(0, spare - tokens(shown))), max(limit, self.model.max_output or 0))
+        return {**request, "messages": request["messages"] + turns, "max_tokens": limit}
+
+    def _send(self, request: dict[str, Any], question: Question[R]) -> provider.Completion:
+        provider.load()  # Before the permit, so that no slot is held during the import.
+        price = self.model.price
+        size = question.input_tokens() + sum(tokens(turn["content"]) for turn in request["messages"][2:])
+        ceiling = price.ceiling(size, request["max_tokens"]) if price else None
+        prefix, attempt, timeouts = question.prefix(), 0, 0
+        while True:
+            attempt += 1
+            permit = self._permits.acquire(prefix, ceiling)
+            try:
+                completion = provider.complete(request, question.schema, self.model, self._options.timeout)
+            except ProviderError as error:
+                timeouts += error.status == 408
+                gave_up = not error.transient or attempt == ATTEMPTS or timeouts == ATTEMPTS_AFTER_TIMEOUTS
+                fault = Fault(message=str(error), status=error.status, attempt=attempt, gave_up=gave_up)
+                self._settle(permit, Receipt(fault=fault))
+                self._record(request, question, {"error": str(error)})
+                if gave_up:
+                    raise
+                time.sleep(_pause(attempt, error.retry_after))
+            except BaseException:
+                self._settle(permit, Receipt(usage=Usage(), cost_usd=None))
+                raise
+            else:
+                self._settle(permit, Receipt(usage=completion.usage, cost_usd=completion.cost_usd))
+                if self._options.debug:
+                    self._record(request, question, completion.raw.model_dump(warnings=False))
+                return completion
+
+    def _settle(self, permit: int, receipt: Receipt) -> None:
+        self._permits.release(permit, receipt)
+        with self._lock:
+            self.spend.add_call(receipt.usage, receipt.cost_usd)
+
+    def _record(self, request: dict[str, Any], question: Question[R], reply: object) -> None:
+        if self._options.debug:
+            with self._lock:
+                self.requests.append({**request, "schema": json.loads(schema_text(question.schema))})
+                self.replies.append(reply)
+
+
+class Unstored(Exception):
+    """Ends a rehearsal at the first questions that would need a call."""
+
+    def __init__(self, questions: Sequence[Question[Any]]) -> None:
+        self.questions = questions
+
+
+class Rehearsal(Judge):
+    """A judge that answers from the store and never calls."""
+
+    def _call_all(self, questions: list[Question[R]]) -> list[R]:
+        if questions:
+            raise Unstored(questions)
+        return []
+
+
+def too_small(model: Model, what: str) -> JudgeError:
+    remedy = "choose a larger model, or correct --ct-context-window"
+    return JudgeError(f"the {model.window:,}-token window of {model.name} has no room for {what}; {remedy}")
+
+
+def _parse(question: Question[R], completion: provider.Completion) -> R:
+    if completion.refused:
+        raise InvalidReply(["the model refused, or a content filter blocked it"])
+    if completion.cut_short:
+        raise InvalidReply(["the reply was cut short at the token limit"])
+    if not completion.text.strip():
+        raise InvalidReply(["the reply was empty"])
+    return question.parse(completion.text)
+
+
+def _pause(attempt: int, retry_after: float | None) -> float:
+    backoff = min(FIRST_WAIT * 2.0 ** (attempt - 1), LONGEST_WAIT) * random.uniform(0.8, 1.2)
+    return max(backoff, min(retry_after or 0.0, LONGEST_RETRY_AFTER))

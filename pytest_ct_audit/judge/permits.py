@@ -1,0 +1,31 @@
+"""The judge's side of the contract with whoever limits its calls."""
+
+from typing import Protocol
+
+from pytest_ct_audit.common.model import Data
+from pytest_ct_audit.judge.usage import Usage
+
+
+class Fault(Data):
+    message: str
+    status: int | None
+    attempt: int
+    gave_up: bool
+
+
+class Receipt(Data):
+    """How a permitted request ended."""
+
+    usage: Usage = Usage()
+    cost_usd: float | None = 0.0
+    fault: Fault | None = None
+
+
+class Permits(Protocol):
+    def acquire(self, prefix: str | None, ceiling: float | None) -> int:
+        """Waits for leave to send a request that costs at most `ceiling`, or raises Unanswered.
+
+        Requests that name the same `prefix` wait until one of them has put it in the provider's cache.
+        """
+
+    def release(self, permit: int, receipt: Receipt) -> None: ...

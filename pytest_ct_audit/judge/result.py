@@ -1,0 +1,32 @@
+"""What every row of results.jsonl has, whichever audit made it."""
+
+from typing import Literal
+
+from pytest_ct_audit.common.model import Data
+from pytest_ct_audit.judge.usage import Usage
+
+Outcome = Literal["passed", "failed", "error", "waived", "skipped"]
+WaiverKind = Literal["accepted", "overruled"]
+
+
+class Excuse(Data):
+    """Why a failure does not fail the run: a person's waiver, or a rubric gate's `tolerate`."""
+
+    kind: WaiverKind | Literal["tolerated"]
+    reason: str
+
+
+class Row(Data):
+    format_version: Literal[1] = 1
+    kind: str
+    id: str
+    outcome: Outcome = "error"
+    error: str | None = None
+    digest: str
+    judge: str = "offline"
+    cached: bool = False
+    token_usage: Usage = Usage()
+    cost_usd: float | None = 0.0
+    warnings: list[str] = []
+    waiver: Excuse | None = None
+    skip_reason: str | None = None

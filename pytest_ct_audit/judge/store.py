@@ -1,0 +1,77 @@
+"""Validated answers on disk, one small JSON file each."""
+
+import tempfile
+from pathlib import Path
+from typing import Any, Literal, Protocol
+
+from pytest_ct_audit.common import files, ids
+from pytest_ct_audit.common.errors import InputError
+from pytest_ct_audit.common.model import Data
+from pytest_ct_audit.judge.models import Model
+
+
+class Answer(Data):
+    format_version: Literal[1] = 1
+    key: str
+    # Orders the answers of one lineage. File times would not survive a checkout.
+    serial: int = 0
+    model: Model
+    reply: dict[str, Any]
+
+
+class Store(Protocol):
+    """Answers by key. A lineage groups the answers that one subject got as its surroundings changed."""
+
+    def get(self, key: str, lineage: str | None) -> Answer | None: ...
+
+    def latest(self, lineage: str) -> Answer | None: ...
+
+    def put(self, answer: Answer, lineage: str | None) -> None: ...
+
+
+class FolderStore:
+    def __init__(self, root: Path, model_name: str) -> None:
+        self._root = root
+        self._folder = root / ids.escape(model_name)
+
+    def get(self, key: str, lineage: str | None) -> Answer | None:
+        answer = _read(self._path(key, lineage))
+        return answer if answer and answer.key == key else None
+
+    def latest(self, lineage: str) -> Answer | None:
+        answers = filter(None, map(_read, (self._folder / lineage).glob("*.json")))
+        return max(answers, key=lambda answer: (answer.serial, answer.key), default=None)
+
+    def put(self, answer: Answer, lineage: str | None) -> None:
+        if lineage and (last := self.latest(lineage)):
+            answer = answer.model_copy(update={"serial": last.serial + 1})
+        try:
+            files.write_text(self._path(answer.key, lineage), answer.model_dump_json(indent=1) + "\n")
+        except OSError as error:
+            raise self._unwritable(error) from error
+
+    def check_writable(self) -> None:
+        try:
+            self._root.mkdir(parents=True, exist_ok=True)
+            with tempfile.TemporaryFile(dir=self._root, buffering=0) as probe:
+                probe.write(b"probe")
+        except OSError as error:
+            raise self._unwritable(error) from error
+
+    def model(self) -> Model | None:
+        """The window and price that the newest stored answer was given under."""
+        newest_first = sorted(self._folder.glob("*/*.json"), key=lambda path: path.lstat().st_mtime, reverse=True)
+        return next((answer.model for answer in map(_read, newest_first) if answer), None)
+
+    def _path(self, key: str, lineage: str | None) -> Path:
+        return self._folder / (lineage or key[:2]) / f"{key}.json"
+
+    def _unwritable(self, error: OSError) -> InputError:
+        return InputError(f"cannot store answers in {self._root}: {error.strerror}; fix that or set --ct-cache-dir")
+
+
+def _read(path: Path) -> Answer | None:
+    try:
+        return Answer.model_validate_json(path.read_bytes())
+    except (OSError, ValueError):
+        return None  # A damaged entry is a miss, and the next answer replaces it.

@@ -1,0 +1,1 @@
+"""What happened in a run: logs in, trajectories, safety and summaries out."""

@@ -1,0 +1,1 @@
+"""Can an agent pass a side task's scorer from what it is told and can discover?"""
