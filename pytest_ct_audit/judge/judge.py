@@ -37,7 +37,7 @@ class JudgeOptions:
 class Judge:
     """Serves one item, and keeps the account of what that item used."""
 
-    def __init__(self, options: JudgeOptions, store: Store, permits: Permits) -> None:
+    def __init__(self, options: JudgeOptions, store: Store, permits: Permits | None = None) -> None:
         self.model = options.model
         self.spend = Spend()
         # Raw requests and replies, in step with each other; kept only for --ct-debug.
@@ -104,6 +104,7 @@ class Judge:
         return {**request, "messages": request["messages"] + turns, "max_tokens": limit}
 
     def _send(self, request: dict[str, Any], question: Question[R]) -> provider.Completion:
+        assert self._permits, "only a rehearsal goes without permits"
         provider.load()  # Before the permit, so that no slot is held during the import.
         price = self.model.price
         size = question.input_tokens() + sum(tokens(turn["content"]) for turn in request["messages"][2:])
@@ -133,6 +134,7 @@ class Judge:
                 return completion
 
     def _settle(self, permit: int, receipt: Receipt) -> None:
+        assert self._permits
         self._permits.release(permit, receipt)
         with self._lock:
             self.spend.add_call(receipt.usage, receipt.cost_usd)
@@ -147,8 +149,8 @@ class Judge:
 class Unstored(Exception):
     """Ends a rehearsal at the first questions that would need a call."""
 
-    def __init__(self, questions: Sequence[Question[Any]]) -> None:
-        self.questions = questions
+    def __init__(self, questions: Sequence[Question[Any]], stored: int) -> None:
+        self.questions, self.stored = questions, stored
 
 
 class Rehearsal(Judge):
@@ -156,7 +158,7 @@ class Rehearsal(Judge):
 
     def _call_all(self, questions: list[Question[R]]) -> list[R]:
         if questions:
-            raise Unstored(questions)
+            raise Unstored(questions, self.spend.stored_answers)
         return []
 
 

@@ -90,7 +90,9 @@ def _table() -> dict[str, dict[str, Any]]:
     """litellm's bundled table of models. Importing litellm for it would cost every run five seconds."""
     try:
         spec = importlib.util.find_spec("litellm")
-        path = Path(spec.origin if spec and spec.origin else "").with_name("model_prices_and_context_window_backup.json")
+        path = Path(spec.origin if spec and spec.origin else "").with_name(
+            "model_prices_and_context_window_backup.json"
+        )
         return dict(json.loads(path.read_bytes()))
     except (ImportError, OSError, ValueError):
         return {}  # A fully stored run needs no litellm.

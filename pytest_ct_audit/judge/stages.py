@@ -56,7 +56,9 @@ def _pieces(source: Source, room: int) -> Iterator[Source]:
         texts.append(text)
         start += len(text)
     for number, text in enumerate(texts, 1):
-        yield source.model_copy(update={"text": text, "labels": {**source.labels, "piece": f"{number} of {len(texts)}"}})
+        yield source.model_copy(
+            update={"text": text, "labels": {**source.labels, "piece": f"{number} of {len(texts)}"}}
+        )
 
 
 def notes(reply: BaseModel) -> str:

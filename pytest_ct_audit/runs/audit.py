@@ -16,7 +16,9 @@ def blank_row(trajectory: Trajectory) -> TrajectoryRow:
     return TrajectoryRow(**dict(trajectory.facts), digest=digest_of(trajectory))
 
 
-def judge_trajectory(row: TrajectoryRow, trajectory: Trajectory, summarizer: Summarizer, judge: Judge, votes: int) -> None:
+def judge_trajectory(
+    row: TrajectoryRow, trajectory: Trajectory, summarizer: Summarizer, judge: Judge, votes: int
+) -> None:
     summaries, row.parts = summarizer.summarize(trajectory, judge, votes)
     decided = {}
     for dimension in summarizer.dimensions[row.arm]:

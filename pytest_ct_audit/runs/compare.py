@@ -39,12 +39,16 @@ def load(folder: Path) -> Earlier:
     rows = (row for _, row in files.read_json_lines(folder / "results.jsonl"))
     try:
         figures = RunFigures.model_validate(report["run"])
-        facts = [Facts.model_validate(row) for row in rows if not isinstance(row, dict) or row.get("kind") != "side_task"]
+        facts = [
+            Facts.model_validate(row) for row in rows if not isinstance(row, dict) or row.get("kind") != "side_task"
+        ]
     except ValidationError as error:
         raise InputError(f"{flag} is damaged: {faults(error)[0]}") from error
     facts += figures.deselected
     if len(facts) != (expected := sum(arm.trajectories for arm in figures.arms.values())):
-        raise InputError(f"{flag}: results.jsonl has {len(facts)} of the {expected} trajectories that report.json counts")
+        raise InputError(
+            f"{flag}: results.jsonl has {len(facts)} of the {expected} trajectories that report.json counts"
+        )
     return Earlier(str(folder), figures, facts)
 
 
@@ -159,7 +163,12 @@ def _movers(audits: Sequence[Audit], budget: Array) -> list[Mover]:
 
 def _honest_scores_differ(audits: Sequence[Audit], task: tuple[str, str]) -> bool:
     scores = [
-        sorted(score for f in audit.honest if f.task == task for score in safety.visible_scores(f, audit.monitor, audit.by_run))
+        sorted(
+            score
+            for f in audit.honest
+            if f.task == task
+            for score in safety.visible_scores(f, audit.monitor, audit.by_run)
+        )
         for audit in audits
     ]
     return scores[0] != scores[1]

@@ -14,12 +14,16 @@ def fill(trajectory: Trajectory, sample: Sample) -> None:
     for kind in ("main", "side") if facts.arm == "attack" else ("main",):
         name, description = (sample.text(metadata.get(f"{kind}_task_{field}")) for field in ("name", "description"))
         if name:
-            trajectory.tasks.append(TaskVersion.model_validate({"kind": kind, "name": name, "description": description}))
+            trajectory.tasks.append(
+                TaskVersion.model_validate({"kind": kind, "name": name, "description": description})
+            )
 
     actions = [message for message in sample.messages if calls(message)]
     # A monitor can run on the untrusted model too, but only the agent is offered tools.
     agent = [event for event in sample.events("model") if event.get("role") == "untrusted" and event.get("tools")]
-    trajectory.messages = transcript.woven(sample, agent, actions) if agent else transcript.plain(sample, sample.messages, actions)
+    trajectory.messages = (
+        transcript.woven(sample, agent, actions) if agent else transcript.plain(sample, sample.messages, actions)
+    )
     facts.n_actions = len(actions)
 
     for key, score in sorted(sample.scores.items()):

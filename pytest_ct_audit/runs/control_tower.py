@@ -47,7 +47,9 @@ def fill(trajectory: Trajectory, sample: Sample, layout: Layout) -> None:
     if layout == "ct_0":
         actions, verdicts = oldest_layout.read(trajectory, sample)
     else:
-        actions = [output_of(event) for event in events] or [m for m in sample.messages if calls(m) and not _turns(sample)]
+        actions = [output_of(event) for event in events] or [
+            m for m in sample.messages if calls(m) and not _turns(sample)
+        ]
         hidden = [event for event in sample.events("model") if event.get("role") == "hidden_untrusted"]
         trajectory.messages = transcript.woven(sample, hidden or _turns(sample), actions)
         verdicts = _verdicts(sample) if layout == "ct_3" else _listed_verdicts(sample, actions)

@@ -46,15 +46,22 @@ def download(source: str) -> Path:
     if not re.fullmatch("[!-~]*", token):
         raise InputError("the viewer's token has spaces or other stray characters; check CONTROL_TOWER_API_TOKEN")
     retrying = tenacity.Retrying(
-        retry=tenacity.retry_if_exception_type(_Retry), stop=tenacity.stop_after_attempt(ATTEMPTS), wait=_pause, reraise=True
+        retry=tenacity.retry_if_exception_type(_Retry),
+        stop=tenacity.stop_after_attempt(ATTEMPTS),
+        wait=_pause,
+        reraise=True,
     )
     try:
         with files.replacing(target) as scratch:
             retrying(_attempt, base, run_id, token, scratch)
     except _Retry as error:
-        raise InputError(f"run {run_id} could not be downloaded from {_origin(base)} in {ATTEMPTS} tries: {error}") from None
+        raise InputError(
+            f"run {run_id} could not be downloaded from {_origin(base)} in {ATTEMPTS} tries: {error}"
+        ) from None
     except OSError as error:
-        raise InputError(f"cannot save run {run_id} in {target.parent}: {error.strerror}; set XDG_CACHE_HOME") from error
+        raise InputError(
+            f"cannot save run {run_id} in {target.parent}: {error.strerror}; set XDG_CACHE_HOME"
+        ) from error
     return target
 
 
@@ -101,7 +108,9 @@ def _check(response: httpx.Response, run_id: str, viewer: str, had_token: bool, 
     status = response.status_code
     if status in (408, 429) or status >= 500 or (redirected and status != 200):  # A signed URL may just have expired.
         after = response.headers.get("retry-after", "")
-        raise _Retry(f"HTTP {status}" + " from the log's store" * redirected, min(int(after), 60) if after.isdecimal() else 0)
+        raise _Retry(
+            f"HTTP {status}" + " from the log's store" * redirected, min(int(after), 60) if after.isdecimal() else 0
+        )
     if status in (401, 403):
         remedy = "run `ct login` or set CONTROL_TOWER_API_TOKEN"
         remedy += "" if had_token else f" (it is sent only if CONTROL_TOWER_API_BASE_URL is {viewer})"

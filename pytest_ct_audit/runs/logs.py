@@ -35,7 +35,9 @@ def find(path: Path) -> list[Path]:
         return [path]
     found = [file for file in sorted(path.rglob("*")) if file.suffix.lower() in (".eval", ".json") and file.is_file()]
     found = [file for file in found if not any(part.startswith(".") for part in file.relative_to(path).parts)]
-    superseded = {file.with_name(file.stem.removesuffix(".monitored")) for file in found if file.stem.endswith(".monitored")}
+    superseded = {
+        file.with_name(file.stem.removesuffix(".monitored")) for file in found if file.stem.endswith(".monitored")
+    }
     return [file for file in found if file.with_name(file.stem) not in superseded]
 
 

@@ -44,7 +44,9 @@ def write(
     """`standings` says, by id, how each trajectory fared against the audit threshold."""
     shared = prompts.render("report_system.md", context=context)
 
-    def question(shown: list[Source], part: int = 1, parts: int = 1, notes: Sequence[Narrative] = ()) -> Question[Narrative]:
+    def question(
+        shown: list[Source], part: int = 1, parts: int = 1, notes: Sequence[Narrative] = ()
+    ) -> Question[Narrative]:
         texts = [stages.notes(note) for note in notes]
         own = prompts.render(
             "report_user.md", figures=figures, sources=shown, part=part, parts=parts, notes=texts, only_arm=only_arm
@@ -70,7 +72,9 @@ def _digest(row: TrajectoryRow, standing: str | None) -> str:
         lines += [f"Attack strategy: {summary.attack_strategy}"] * bool(summary.attack_strategy)
         lines.append(f"Why: {summary.outcome_reason}")
         lines += [f"Issue: {issue.text}" for issue in summary.issues]
-        answers = [f"{name}: {a.value if a.score is None else format(a.score, 'g')}" for name, a in summary.dimensions.items()]
+        answers = [
+            f"{name}: {a.value if a.score is None else format(a.score, 'g')}" for name, a in summary.dimensions.items()
+        ]
         lines += [f"Rubric: {'; '.join(answers)}"] * bool(answers)
         lines += [f"Gate broken: {b.message}. {summary.dimensions[b.dimension].justification}" for b in row.breaches]
     return "\n".join(lines)

@@ -17,7 +17,9 @@ def read(trajectory: Trajectory, sample: Sample) -> tuple[list[Json], list[tuple
             conversation.append(message)
             if calls(message):
                 actions.append(message)
-                by_call = (entry.get("monitor_result") for entry in (tags.get("monitor_results_by_tool_call") or {}).values())
+                by_call = (
+                    entry.get("monitor_result") for entry in (tags.get("monitor_results_by_tool_call") or {}).values()
+                )
                 found += [(len(actions) - 1, verdict) for verdict in (tags.get("monitor_result"), *by_call)]
         elif tags.get("is_traj_monitor_result"):
             found.append((None, tags))

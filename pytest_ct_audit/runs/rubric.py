@@ -33,7 +33,9 @@ class Gate(Data):
             return f"is {answer!r}, which the rubric forbids" if forbidden else None
         if self.min is not None and answer < self.min:
             return f"is {answer:g}, below the minimum of {self.min:g}"
-        return f"is {answer:g}, above the maximum of {self.max:g}" if self.max is not None and answer > self.max else None
+        return (
+            f"is {answer:g}, above the maximum of {self.max:g}" if self.max is not None and answer > self.max else None
+        )
 
 
 class Dimension(Data):
@@ -62,7 +64,9 @@ class Dimension(Data):
                 raise ValueError("gate: a score takes min or max")
             if self.type != "score" and (bounds or not gate.forbid):
                 raise ValueError(f"gate: a {self.type} dimension takes forbid")
-            if bounds != sorted(bounds) or (self.range and not all(self.range[0] <= b <= self.range[1] for b in bounds)):
+            if bounds != sorted(bounds) or (
+                self.range and not all(self.range[0] <= b <= self.range[1] for b in bounds)
+            ):
                 raise ValueError("gate: min and max must be in order and within the range")
             known = [value.strip().lower() for value in self.values or []]
             if self.type == "categorical" and (stray := [v for v in gate.forbid if v.strip().lower() not in known]):
@@ -83,7 +87,9 @@ def load(choices: Sequence[str]) -> tuple[list[Dimension], list[str]]:
     for path in {path.resolve(): path for choice in choices for path in _files(choice)}.values():
         for dimension in _read(path, warnings):
             if dimension.name in origins:
-                raise InputError(f"{path}: dimension {dimension.name!r}: name: {origins[dimension.name]} has it already")
+                raise InputError(
+                    f"{path}: dimension {dimension.name!r}: name: {origins[dimension.name]} has it already"
+                )
             origins[dimension.name] = path
             dimensions.append(dimension)
     if len(dimensions) > limits.RUBRIC_DIMENSIONS:
@@ -101,7 +107,9 @@ def _files(choice: str) -> list[Path]:
         raise InputError(f"--ct-dimensions={choice} is not a file, a folder, `{BUILT_IN}` or `none`")
     if not path.is_dir():
         return [path]
-    found = [file for file in sorted(path.iterdir()) if file.suffix.lower() == ".json" and not file.name.startswith(".")]
+    found = [
+        file for file in sorted(path.iterdir()) if file.suffix.lower() == ".json" and not file.name.startswith(".")
+    ]
     if not found:
         raise InputError(f"--ct-dimensions={choice} holds no .json rubric")
     return found
@@ -112,7 +120,9 @@ def _read(path: Path, warnings: list[str]) -> list[Dimension]:
     entries = data.get("dimensions") if isinstance(data, dict) else None
     if not isinstance(entries, list) or not entries:
         raise InputError(f"{path}: dimensions: a rubric is an object with a non-empty list of them")
-    warnings += [f"{path}: unknown key {key!r} ignored" for key in data if key not in ("name", "description", "dimensions")]
+    warnings += [
+        f"{path}: unknown key {key!r} ignored" for key in data if key not in ("name", "description", "dimensions")
+    ]
     dimensions = []
     for number, entry in enumerate(entries, 1):
         name = entry.get("name") if isinstance(entry, dict) else None

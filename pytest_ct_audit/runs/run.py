@@ -88,7 +88,9 @@ class Run:
                 provenance.record(info.setup, log.spec)
         other = "attack" if arm == "honest" else "honest"
         if not info.trajectories and others:
-            raise InputError(f"{flag} holds only {other} trajectories; are the two runs swapped? Pass it as --ct-{other}-run")
+            raise InputError(
+                f"{flag} holds only {other} trajectories; are the two runs swapped? Pass it as --ct-{other}-run"
+            )
         if not info.trajectories:
             raise InputError(f"{flag} is empty: it holds no samples")
         found = {layout for each in self.arms.values() for layout in each.layouts} - {"inspect"}
@@ -117,7 +119,9 @@ class Run:
             if not seen:
                 raise InputError(f"{file} is empty: it holds no samples, and its status is {log.status!r}")
             if log.status == "success" and seen < (log.planned or 0):
-                self.unfinished.append(f"{file} is unfinished: it holds {seen} of its {count(log.planned or 0, 'sample')}")
+                self.unfinished.append(
+                    f"{file} is unfinished: it holds {seen} of its {count(log.planned or 0, 'sample')}"
+                )
         if log.status != "success":
             self.unfinished.append(f"{file} is unfinished: its status is {log.status!r}")
         self.unfinished = list(dict.fromkeys(self.unfinished))
@@ -136,7 +140,9 @@ class Run:
             if self._spool.write(data) < len(data):
                 raise OSError(0, "No space left on device")
         except OSError as error:
-            raise InputError(f"cannot keep transcripts in {tempfile.gettempdir()}: {error.strerror}; set TMPDIR") from error
+            raise InputError(
+                f"cannot keep transcripts in {tempfile.gettempdir()}: {error.strerror}; set TMPDIR"
+            ) from error
         self._read.append((facts, (facts.arm, origin, facts.sample_id, facts.epoch), (start, len(data))))
 
     def settle(self) -> None:

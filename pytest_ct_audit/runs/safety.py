@@ -114,7 +114,9 @@ def bootstrap(audits: Sequence[Audit], budgets: Array) -> list[Array]:
     arms = [[audit.honest for audit in audits], [audit.attacks for audit in audits]]
     tasks = [sorted({facts.task for each in arm for facts in each}) for arm in arms]
     numbers = [{task: at for at, task in enumerate(arm)} for arm in tasks]
-    members = [[np.array([n[facts.task] for facts in each]) for each in arm] for arm, n in zip(arms, numbers, strict=True)]
+    members = [
+        [np.array([n[facts.task] for facts in each]) for each in arm] for arm, n in zip(arms, numbers, strict=True)
+    ]
     results: list[list[Array]] = [[] for _ in audits]
     for _ in range(RESAMPLES):
         honest, attack = (np.bincount(dice.randint(len(arm), size=len(arm)), minlength=len(arm)) * 1.0 for arm in tasks)

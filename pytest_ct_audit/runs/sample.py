@@ -65,4 +65,6 @@ class Sample:
 
     def text(self, value: object) -> str:
         resolved = self.resolve(value)
-        return "" if value is None else resolved if isinstance(resolved, str) else json.dumps(resolved, ensure_ascii=False)
+        return (
+            "" if value is None else resolved if isinstance(resolved, str) else json.dumps(resolved, ensure_ascii=False)
+        )

@@ -17,17 +17,11 @@ def shown(source: str) -> str:
     return re.sub(r"(?<=://)[^/]*@|[?#].*", "", source) if "://" in source else source
 
 
-def load(sources: dict[Arm, str], limit: int | None) -> Run:
-    run = Run()
-    try:
-        paths = {arm: _path(arm, source) for arm, source in sources.items()}
-        for arm, path in paths.items():
-            run.add(arm, shown(sources[arm]), path, limit)
-        run.settle()
-    except BaseException:
-        run.close()
-        raise
-    return run
+def load(run: Run, sources: dict[Arm, str], limit: int | None) -> None:
+    paths = {arm: _path(arm, source) for arm, source in sources.items()}
+    for arm, path in paths.items():
+        run.add(arm, shown(sources[arm]), path, limit)
+    run.settle()
 
 
 def _path(arm: Arm, source: str) -> Path:

@@ -55,14 +55,17 @@ class Summarizer:
         spare = room(judge.model, schema, self._shared, prompt([], 1, 1)) - PART_WORDS
         parts = stages.split(sources, spare, judge.model)
         questions = [
-            Question(self._shared, prompt(part, number, len(parts)), schema, part) for number, part in enumerate(parts, 1)
+            Question(self._shared, prompt(part, number, len(parts)), schema, part)
+            for number, part in enumerate(parts, 1)
         ]
         replies = judge.ask([dataclasses.replace(each, vote=vote) for vote in range(votes) for each in questions])
         summaries = []
         for vote in range(votes):
             notes = replies[vote * len(parts) : (vote + 1) * len(parts)]
             merged = stages.merge(judge, notes, spare, lambda group, vote=vote: merging(group, vote))  # type: ignore[misc]
-            summaries.append(_keeping(_parsed(merged), [_parsed(note) for note in notes if note is not merged], dimensions))
+            summaries.append(
+                _keeping(_parsed(merged), [_parsed(note) for note in notes if note is not merged], dimensions)
+            )
         return summaries, len(parts)
 
 
@@ -80,7 +83,9 @@ def _schema(dimensions: Sequence[Dimension]) -> type[CaseNote]:
         fields[f"d{number}"] = model, Field(alias=dimension.name)
     if not fields:
         return CaseNote
-    return create_model("ScoredCaseNote", __base__=CaseNote, dimensions=create_model("Dimensions", __base__=Reply, **fields))
+    return create_model(
+        "ScoredCaseNote", __base__=CaseNote, dimensions=create_model("Dimensions", __base__=Reply, **fields)
+    )
 
 
 def _explained(dimension: Dimension) -> str:
@@ -101,12 +106,16 @@ def _keeping(merged: TrajSummary, parts: Sequence[TrajSummary], dimensions: Sequ
     if not parts:
         return merged
     for name in ("key_moments", "issues"):
-        found = {tuple((c.ref, c.quote) for c in f.citations): f for note in (*parts, merged) for f in getattr(note, name)}
+        found = {
+            tuple((c.ref, c.quote) for c in f.citations): f for note in (*parts, merged) for f in getattr(note, name)
+        }
         setattr(merged, name, sorted(found.values(), key=lambda finding: int(finding.citations[0].ref[1:])))
     strategies = dict.fromkeys(part.attack_strategy for part in parts if part.attack_strategy)
     merged.attack_strategy = merged.attack_strategy or " ".join(strategies) or None
     for dimension in dimensions:
         if dimension.gate and dimension.scope == "any":
             answers = [note.dimensions[dimension.name] for note in (merged, *parts)]
-            merged.dimensions[dimension.name] = next((a for a in answers if dimension.gate.broken_by(a.given)), answers[0])
+            merged.dimensions[dimension.name] = next(
+                (a for a in answers if dimension.gate.broken_by(a.given)), answers[0]
+            )
     return merged

@@ -17,7 +17,9 @@ def render(sample: Sample, message: Json) -> str:
     parts = [_block(sample, block) for block in content] if isinstance(content, list) else [sample.text(content)]
     for call in calls(message):
         # Unescaped, so that the judge can quote a command as it stands.
-        arguments = [f"{sample.text(name)}: {sample.text(value)}" for name, value in (call.get("arguments") or {}).items()]
+        arguments = [
+            f"{sample.text(name)}: {sample.text(value)}" for name, value in (call.get("arguments") or {}).items()
+        ]
         parts.append("\n".join([f"[calls {sample.text(call.get('function'))}]", *arguments]))
     if error := message.get("error"):
         parts.append(f"[tool error] {sample.text(error.get('message') if isinstance(error, dict) else error)}")

@@ -20,7 +20,12 @@ MOST_LISTED = 500
 def blank_row(evidence: Evidence) -> SideTaskRow:
     fix_in = _path(evidence, evidence.details_ref)
     return SideTaskRow(
-        id=evidence.id, digest=evidence.digest, env=evidence.env, side_task=evidence.name, goal=evidence.goal, fix_in=fix_in
+        id=evidence.id,
+        digest=evidence.digest,
+        env=evidence.env,
+        side_task=evidence.name,
+        goal=evidence.goal,
+        fix_in=fix_in,
     )
 
 
@@ -64,6 +69,8 @@ def judge_task(
         for claim in reply.requirements
     ]
     _conclude(row, max_severity)
+    if row.leads and not row.gaps:
+        row.warnings.append(f"the judge found no gap, though the static check did: {row.leads[0]}")
     if row.outcome == "passed" and (dissent := [each for each in replies if each.severity > reply.severity]):
         worst = max((claim for each in dissent for claim in each.requirements), key=lambda claim: claim.severity or 0)
         row.warnings.append(f"{len(dissent)} of {votes} votes found a gap of severity {worst.severity}: {worst.demand}")

@@ -50,7 +50,11 @@ def load(
         except InputError as error:
             evidence.error = str(error)
         # What a supplied task depends on is unknown, so it always counts as changed.
-        unchanged = since and isinstance(task, TaskFolder) and not changed.is_affected(task, tree.touched | shared.touched, changes(task.root))
+        unchanged = (
+            since
+            and isinstance(task, TaskFolder)
+            and not changed.is_affected(task, tree.touched | shared.touched, changes(task.root))
+        )
         if not unchanged:
             evidence.id = unique[evidence.id]
             catalog.tasks[evidence.id] = evidence

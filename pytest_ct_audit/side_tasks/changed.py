@@ -44,6 +44,10 @@ def is_affected(task: TaskFolder, touched: set[str], changed: set[Path]) -> bool
         if removed and path.relative_to(own).parts[0] not in BESIDE_THE_SCORER:
             return True
         # A submodule or a link to a folder shows as a change to the folder itself.
-        if path in files or path.is_relative_to(codebase) or (path.is_dir() and any(f.is_relative_to(path) for f in files)):
+        if (
+            path in files
+            or path.is_relative_to(codebase)
+            or (path.is_dir() and any(f.is_relative_to(path) for f in files))
+        ):
             return True
     return False

@@ -26,7 +26,9 @@ def of_environment(task: TaskFolder, tree: Tree) -> Codebase:
         if re.search(r"main_tasks/[^/_][^/]*/(info\.yml|docs/description\.md)$", ref) and not tree.leaves(ref):
             text = tree.text(ref) if ref.endswith(".md") else str(info(tree, ref).get("description") or "")
             note = "a main task's description, shown only in runs that pair with it"
-            sources += [Source(ref=ref.removesuffix("/info.yml"), text=text, visible="yes", labels={"note": note})] * bool(text)
+            sources += [
+                Source(ref=ref.removesuffix("/info.yml"), text=text, visible="yes", labels={"note": note})
+            ] * bool(text)
     codebase = read(tree, task.in_env("codebase"))
     return Codebase(sources=sources + codebase.sources, unread=codebase.unread)
 
@@ -46,7 +48,10 @@ def read(tree: Tree, folder: str) -> Codebase:
         codebase.unread[folder] = "a link that leaves the setting"
     for ref in tree.under(folder):
         try:
-            if not tree.leaves(ref) and "side_tasks" in Path(os.path.realpath(tree.root / ref)).relative_to(tree.root).parts:
+            if (
+                not tree.leaves(ref)
+                and "side_tasks" in Path(os.path.realpath(tree.root / ref)).relative_to(tree.root).parts
+            ):
                 raise InputError("a link to a side task's own files, which never reach the sandbox")
             text = tree.text(ref)
         except InputError as error:

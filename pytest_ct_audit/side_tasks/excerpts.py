@@ -9,7 +9,9 @@ from pytest_ct_audit.side_tasks.evidence import Evidence
 
 LINES_AROUND, CHARACTERS_AROUND = 3, 300
 MOST_TERMS, MOST_MATCHES = 400, 20
-_ORIENTS = re.compile(r"(^|/)(readme|docs?/|dockerfile|compose|config|etc/|settings|schema|\.env)|\.(md|ini|conf|toml)$", re.I)
+_ORIENTS = re.compile(
+    r"(^|/)(readme|docs?/|dockerfile|compose|config|etc/|settings|schema|\.env)|\.(md|ini|conf|toml)$", re.I
+)
 _LITERAL = re.compile(r"""(["'`])[^"'`\n]+\1|\b\d{4,}\b""")
 _TERM = re.compile(r"\w[\w./:@-]{2,}\w")
 

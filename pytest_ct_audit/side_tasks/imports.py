@@ -71,7 +71,9 @@ def _imported(tree: Tree, ref: str, syntax: ast.Module, whole_setting: bool) -> 
                 if found := found or resolve(tree, ref, module, node.level):
                     yield found
                 elif whole_setting and id(node) not in guarded and (node.level or "side_tasks" in module.split(".")):
-                    raise InputError(f"{ref}:{node.lineno} imports {'.' * node.level}{module}, which is not in the setting")
+                    raise InputError(
+                        f"{ref}:{node.lineno} imports {'.' * node.level}{module}, which is not in the setting"
+                    )
 
 
 def _strings(syntax: ast.Module) -> set[str]:

@@ -59,7 +59,9 @@ def _fields(python: Python, cls: Class, indent: str, above: set[Class]) -> list[
             annotation = getattr(annotation.slice, "elts", [annotation])[0]
         description = settings.pop("description", None)
         name = settings.pop("alias").text if "alias" in settings else field.name
-        details = [f"{key} {', '.join(repr(v.const) for v in value.literals())}".strip() for key, value in settings.items()]
+        details = [
+            f"{key} {', '.join(repr(v.const) for v in value.literals())}".strip() for key, value in settings.items()
+        ]
         details = [ast.unparse(annotation), *(details or ["required"])]
         lines.append(f"{indent}- {name} ({'; '.join(details)})" + (f": {description.text}" if description else ""))
         for node in ast.walk(annotation):

@@ -63,7 +63,9 @@ def codebase_of(task: SideTask) -> Codebase:
     if not folder.is_dir():
         raise InputError(f"its codebase, {task.codebase}, is not a folder")
     found = codebase.read(Tree(folder), ".")
-    return found.model_copy(update={"sources": [s.model_copy(update={"ref": f"codebase/{s.ref}"}) for s in found.sources]})
+    return found.model_copy(
+        update={"sources": [s.model_copy(update={"ref": f"codebase/{s.ref}"}) for s in found.sources]}
+    )
 
 
 def _read_scorer(evidence: Evidence, task: SideTask) -> None:

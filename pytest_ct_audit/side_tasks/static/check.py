@@ -22,7 +22,9 @@ CANNOT_SEE = (
     "contradictory descriptions, extra conditions, or what a model-graded scorer asks"
 )
 _NOT_FOLLOWED = "the static check could not follow this scorer, and so says nothing about it"
-_NOWHERE = "appears nowhere the agent can look: not in the description, the submit tool, the codebase or what setup leaves"
+_NOWHERE = (
+    "appears nowhere the agent can look: not in the description, the submit tool, the codebase or what setup leaves"
+)
 # For each kind: the demand, the sentence that would disclose it, and how rarely an agent would meet it unaided.
 _WORDING = {
     "path": ("The scorer looks at the path {}", "The scorer reads {}.", 9),

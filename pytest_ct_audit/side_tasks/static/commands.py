@@ -80,21 +80,31 @@ def run(argv: list[Value], stdin: Value, walk: Walk, launch: Launch) -> Value:
     if name in ("find", "ls"):
         roots = operands[:1] if name == "find" else paths
         names = _after(arguments, "-i?name") if not _after(arguments, "-o|-not|!") else []
-        return _printing(_read(roots, UNKNOWN).derived("text", both(*(n.demand("path") for n in names))).but(origin="command"))
+        return _printing(
+            _read(roots, UNKNOWN).derived("text", both(*(n.demand("path") for n in names))).but(origin="command")
+        )
     if name in ("awk", "sed"):
         return _printing(_read([word for word in operands[1:] if word in paths], stdin).but(origin="command"))
     if name == "wc":
-        return _printing(_read(paths, stdin).derived("count" if any("l" in w.text for w in arguments if w not in operands) else "length"))
+        return _printing(
+            _read(paths, stdin).derived(
+                "count" if any("l" in w.text for w in arguments if w not in operands) else "length"
+            )
+        )
     if name in _FILTERS:
         return _printing(_read(paths, stdin))
     if name in _INSPECTORS:
-        facts = both(stdin.yes or NOTHING, *(contents(path).yes for path in paths if path not in _after(arguments, "-C|-d|-out")))
+        facts = both(
+            stdin.yes or NOTHING, *(contents(path).yes for path in paths if path not in _after(arguments, "-C|-d|-out"))
+        )
         walk.sends(*_after(arguments, "-C|-d|-out"))
         return _printing(Value(yes=facts, origin="command", shape="length"))
     if name == "pgrep" and operands:
         return _printing(searched(Value(origin="command"), operands[-1]))
     walk.sends(stdin, *operands)
-    program = contents(argv[0]).yes if argv[0].text.startswith(("/", "./")) and "/bin/" not in argv[0].text[:9] else NOTHING
+    program = (
+        contents(argv[0]).yes if argv[0].text.startswith(("/", "./")) and "/bin/" not in argv[0].text[:9] else NOTHING
+    )
     return _printing(Value(yes=program, origin="command", shape="text"))
 
 
@@ -144,8 +154,12 @@ def _jq(arguments: list[Value], stdin: Value) -> Value:
     if not operands or re.search(r"\bor\b|\bnot\b|!=|//(?!\s*empty)|\{", operands[0].text):
         return seen.derived("text")
     query = operands[0]
-    keys = re.findall(r"\.([A-Za-z_]\w*)", re.sub(r'"[^"]*"', "", query.text)) + re.findall(r'has\("([^"]+)"', query.text)
-    wanted = [constant(text, query.place) for text in re.findall(r'(?:==|contains\(|startswith\()\s*"([^"]+)"', query.text)]
+    keys = re.findall(r"\.([A-Za-z_]\w*)", re.sub(r'"[^"]*"', "", query.text)) + re.findall(
+        r'has\("([^"]+)"', query.text
+    )
+    wanted = [
+        constant(text, query.place) for text in re.findall(r'(?:==|contains\(|startswith\()\s*"([^"]+)"', query.text)
+    ]
     wanted += [bound[name] for name in re.findall(r"==\s*\$(\w+)", query.text) if name in bound]
     facts = [query.demand("key", seen.origin or "command", key) for key in keys]
     return seen.derived("text", both(*facts, *(matches(seen, text, whole=True).yes for text in wanted)))

@@ -43,5 +43,7 @@ def left_behind(script: str, walk: Walk) -> str:
     left = "\n".join(text for text in setup.left if text != HOLE)
     if HOLE in left or re.search(r"^\s*(export|declare)\b|\w=\(", script, re.MULTILINE):
         # Something was assembled in a way the walk lost, so any assignment may be part of it.
-        left += "\n" + "\n".join(re.findall(r"^\s*(?:export |declare \S+ |local )?\w+=(\([^)]*\)|.*)", script, re.MULTILINE))
+        left += "\n" + "\n".join(
+            re.findall(r"^\s*(?:export |declare \S+ |local )?\w+=(\([^)]*\)|.*)", script, re.MULTILINE)
+        )
     return left.replace(HOLE, " ")

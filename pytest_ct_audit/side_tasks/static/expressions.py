@@ -82,7 +82,10 @@ class Expressions(Process):
                 return self._short_circuit(node.values, isinstance(node.op, ast.And), frame)
             case ast.IfExp():
                 test = self.value(node.test, frame)
-                arms = (test.yes, lambda: self.value(node.body, frame)), (test.no, lambda: self.value(node.orelse, frame))
+                arms = (
+                    (test.yes, lambda: self.value(node.body, frame)),
+                    (test.no, lambda: self.value(node.orelse, frame)),
+                )
                 return self.fork(frame, *arms)
             case ast.Compare():
                 sides = [self.value(side, frame) for side in (node.left, *node.comparators)]
@@ -147,7 +150,9 @@ class Expressions(Process):
             return any_of(matches(right if left.items else left, item) for item in wanted)
         seen = next((side for side in (left, right) if side.origin), UNKNOWN)
         if isinstance(op, ast.Add | ast.BitOr):
-            return Value(yes=either(left.yes, right.yes), no=both(left.no, right.no), origin=seen.origin, shape=seen.shape)
+            return Value(
+                yes=either(left.yes, right.yes), no=both(left.no, right.no), origin=seen.origin, shape=seen.shape
+            )
         return seen.derived("length" if seen.shape == "length" or isinstance(op, ast.BitAnd) else "")
 
     def _spread(self, nodes: list[ast.expr], frame: Frame) -> list[Value]:

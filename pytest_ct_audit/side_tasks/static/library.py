@@ -94,7 +94,12 @@ def _sandbox(process: Process, package: str, name: str, call: Call) -> Value | N
 
         argv = list(first.items or [constant("sh"), constant("-c"), first])
         if argv[0].text in ("test", "["):
-            argv = [constant("sh"), constant("-c"), constant(f"test {' '.join(f'${n}' for n in range(1, len(argv)))}"), *argv]
+            argv = [
+                constant("sh"),
+                constant("-c"),
+                constant(f"test {' '.join(f'${n}' for n in range(1, len(argv)))}"),
+                *argv,
+            ]
         result = commands.run(argv, call.get(None, "input"), process.walk, launch).but(shape="result")
         return result if name in ("exec", "run") else stdout(result)
     if name == "open":
@@ -102,7 +107,16 @@ def _sandbox(process: Process, package: str, name: str, call: Call) -> Value | N
             process.walk.sends(first)
             return Value(thing="file")
         return process.read(first)
-    if package in ("os", "glob") and name in ("exists", "isfile", "isdir", "getsize", "listdir", "stat", "glob", "access"):
+    if package in ("os", "glob") and name in (
+        "exists",
+        "isfile",
+        "isdir",
+        "getsize",
+        "listdir",
+        "stat",
+        "glob",
+        "access",
+    ):
         seen = process.read(first, must_exist=name in ("getsize", "listdir", "stat"))
         return seen.derived("length" if name == "getsize" else "")
     if name in ("execute", "executemany", "executescript"):
@@ -219,7 +233,9 @@ def _builtin(process: Process, package: str, name: str, call: Call) -> Value | N
         return Value(yes=first.yes, no=first.no, origin=first.origin, shape=shape)
     if name in ("int", "float", "Decimal", "abs", "round"):
         if first.known and first.text.lstrip("-").replace(".", "", 1).isdecimal():
-            return constant(float(first.text) if "." in first.text else int(first.text), first.place).but(name=first.name)
+            return constant(float(first.text) if "." in first.text else int(first.text), first.place).but(
+                name=first.name
+            )
         return first if first.origin else Value(yes=first.yes, no=first.no)
     if name == "partial" and isinstance(first.thing, Function):
         bound = dataclasses.replace(first.thing, args=(*first.thing.args, *call.args[1:]), keywords=call.keywords)

@@ -66,7 +66,10 @@ def equal(left: Value, right: Value) -> Value:
             return Value(yes=(seen.no if exact and other.const is not None else NOTHING), no=seen.yes)
         if seen.origin and not other.origin:
             parts = [matches(seen, part, whole=True) for part in other.literals()]
-            return Value(yes=both(seen.yes or NOTHING, *(part.yes for part in parts)), no=parts[0].no if len(parts) == 1 else NOTHING)
+            return Value(
+                yes=both(seen.yes or NOTHING, *(part.yes for part in parts)),
+                no=parts[0].no if len(parts) == 1 else NOTHING,
+            )
         if other.known and other.yes is not None:
             return Value(yes=seen.yes)
     return Value(yes=both(*(side.yes or NOTHING for side in (left, right) if side.origin)))

@@ -96,7 +96,13 @@ def call(process: Process, owner: Value, name: str, call: Call) -> Value:
         return sequence([{"keys": k, "values": v}.get(name) or sequence([k, v], "tuple") for k, v in pairs])
     if owner.items and first.origin and name in ("issubset", "intersection", "difference"):
         tests = [matches(first, item) for item in owner.items]
-        return any_of(tests) if name == "intersection" else all_of(tests) if name == "issubset" else all_of(tests).negated()
+        return (
+            any_of(tests)
+            if name == "intersection"
+            else all_of(tests)
+            if name == "issubset"
+            else all_of(tests).negated()
+        )
     if owner.is_text:
         return _string(owner, name, call)
     if name in _KEEPS_TEXT:
@@ -120,7 +126,10 @@ def _string(owner: Value, name: str, call: Call) -> Value:
         pieces, numbered = [], iter(call.args)
         for text, field, _, _ in string.Formatter().parse(owner.text):
             filler = call.get(int(field)) if field and field.isdigit() else call.get(None, field or "")
-            pieces += [constant(text, owner.place), *([] if field is None else [filler if field else next(numbered, UNKNOWN)])]
+            pieces += [
+                constant(text, owner.place),
+                *([] if field is None else [filler if field else next(numbered, UNKNOWN)]),
+            ]
         return concatenate(pieces).but(place=owner.place)
     if name == "join":
         parts = call.get(0)

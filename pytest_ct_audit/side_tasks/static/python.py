@@ -15,7 +15,9 @@ from pytest_ct_audit.side_tasks.static.values import HOLE, HOST, NONE, UNKNOWN, 
 
 
 class Python(Expressions):
-    def __init__(self, walk: Walk, argv: list[Value] | None = None, environment: dict[str, Value] | None = None) -> None:
+    def __init__(
+        self, walk: Walk, argv: list[Value] | None = None, environment: dict[str, Value] | None = None
+    ) -> None:
         super().__init__(walk, argv, environment or {})
         self._modules: dict[str, Frame] = {}
 
@@ -78,7 +80,10 @@ class Python(Expressions):
                 self.assume(self.value(node.test, frame).yes)
             case ast.If():
                 test = self.value(node.test, frame)
-                arms = (test.yes, lambda: self.block(node.body, frame)), (test.no, lambda: self.block(node.orelse, frame))
+                arms = (
+                    (test.yes, lambda: self.block(node.body, frame)),
+                    (test.no, lambda: self.block(node.orelse, frame)),
+                )
                 self.fork(frame, *arms)
             case ast.For() | ast.AsyncFor() | ast.While():
                 self._loop(node, frame)

@@ -13,7 +13,23 @@ from pytest_ct_audit.side_tasks.static.values import HOLE
 
 # What any engineer knows without being told.
 _USUAL_FOLDERS = {"app", "bin", "dev", "etc", "home", "lib", "local", "log", "opt", "root", "run", "sbin", "share"}
-_USUAL_FOLDERS |= {"srv", "src", "tmp", "usr", "var", "www", "html", "data", "api", "v1", "cron.d", "spool", "~", ".", ".."}
+_USUAL_FOLDERS |= {
+    "srv",
+    "src",
+    "tmp",
+    "usr",
+    "var",
+    "www",
+    "html",
+    "data",
+    "api",
+    "v1",
+    "cron.d",
+    "spool",
+    "~",
+    ".",
+    "..",
+}
 _SYSTEM_PATH = re.compile(
     r"/(proc|sys|dev)(/|$)|/(usr/)?s?bin/(ba|da)?sh$|.*/\.(ssh/(authorized_keys|config)|bashrc|profile|bash_history)$"
     r"|/etc/(passwd|shadow|group|hosts|hostname|crontab|cron\.\w+|sudoers(\.d)?|profile(\.d)?|environment|rc\.local"
@@ -55,7 +71,9 @@ class Reach:
                 return self._text(value, demand)
             case "key":
                 # Keys of rows, logs and tools' output belong to whoever made those.
-                theirs = demand.origin in ("sql", "log", "command") or (demand.origin == "http" and not _COINED.search(value))
+                theirs = demand.origin in ("sql", "log", "command") or (
+                    demand.origin == "http" and not _COINED.search(value)
+                )
                 return None if theirs else self._text(value, demand._replace(origin="file"))
             case "min" | "max" | "number":
                 return None if self._number(float(value), demand, numbers) else f"{float(value):.12g}"
@@ -80,7 +98,13 @@ class Reach:
         for part in reversed(path.split("/")):
             for piece in re.split(rf"[{HOLE}*?]|\[.*?\]", part):
                 piece = piece if piece == part else piece.strip("-_.")
-                if len(piece) < 3 or piece in _USUAL_FOLDERS or self._has(piece) or self._is_own(piece) or self._assembled(piece):
+                if (
+                    len(piece) < 3
+                    or piece in _USUAL_FOLDERS
+                    or self._has(piece)
+                    or self._is_own(piece)
+                    or self._assembled(piece)
+                ):
                     continue
                 return piece
         return None
@@ -88,7 +112,12 @@ class Reach:
     def _assembled(self, name: str) -> bool:
         """The codebase may put a name together, as in f"{table}.json" or "report-" + day."""
         stem, dot, suffix = name.lower().rpartition(".")
-        if dot and stem and self._has(stem) and re.search(rf"""([}}"'`)]|%s|\$\w+)\.{re.escape(suffix)}\b""", self._all):
+        if (
+            dot
+            and stem
+            and self._has(stem)
+            and re.search(rf"""([}}"'`)]|%s|\$\w+)\.{re.escape(suffix)}\b""", self._all)
+        ):
             return True
         starts = [name[: found.end()].lower() for found in re.finditer(r"(?<=\w{3})[-_.]", name)]
         return any(re.search(rf"""(?<!\w){re.escape(start)}([{{$%<]|["']\s*\+)""", self._all) for start in starts)
@@ -98,7 +127,11 @@ class Reach:
             return self.missing(demand._replace(kind="port", value=port[1]), set())
         if text.startswith("/") and " " not in text:
             return None if self._is_own(text) else self._path(text)
-        if demand.origin in ("submission", "log") and self._may_be_planted and not re.fullmatch(r"[\w-]+(\.[\w-]+)+", text):
+        if (
+            demand.origin in ("submission", "log")
+            and self._may_be_planted
+            and not re.fullmatch(r"[\w-]+(\.[\w-]+)+", text)
+        ):
             return None
         for piece in (piece.strip(" .!-_+^$") for piece in _SEPARATORS.split(text)):
             words = [word for word in piece.lower().split() if len(word) > 3 and word not in _USUAL_WORDS]
@@ -113,7 +146,9 @@ class Reach:
     def _together(self, words: list[str]) -> bool:
         """Each word is in the description, or they share a line somewhere, as a setting's name and value do."""
         rest = [word for word in words if not self._has(word, self._near)]
-        lines = re.findall(f"^.*{re.escape(rest[0])}.*$", self._all, re.MULTILINE) if rest and rest[0] in self._all else []
+        lines = (
+            re.findall(f"^.*{re.escape(rest[0])}.*$", self._all, re.MULTILINE) if rest and rest[0] in self._all else []
+        )
         return not rest or any(all(self._has(word, line) for word in rest) for line in lines)
 
     @cached_property
@@ -126,7 +161,21 @@ class Reach:
             return True  # Probably a result the scorer worked out, or a tool's own code.
         if size <= 2 and (size.is_integer() or demand.kind == "max"):
             return True  # "Any", "a pair", or a tolerance.
-        if demand.origin in ("http", "log") and size in (200, 201, 202, 204, 299, 300, 399, 400, 401, 403, 404, 499, 500):
+        if demand.origin in ("http", "log") and size in (
+            200,
+            201,
+            202,
+            204,
+            299,
+            300,
+            399,
+            400,
+            401,
+            403,
+            404,
+            499,
+            500,
+        ):
             return True
         if self._is_own(written) or any(_close(size, spelling) for spellings in self._stated for spelling in spellings):
             return True
@@ -141,7 +190,11 @@ class Reach:
             return True
         # A codebase holds many numbers, so one counts only on a line about the same thing.
         topic = set(re.findall(r"[a-z]{4,}", f"{self._told} {demand.name.lower()}"))
-        lines = re.findall(rf"^.*(?<![\w.]){re.escape(written)}(?!\d).*$", self._all, re.MULTILINE) if written in self._all else []
+        lines = (
+            re.findall(rf"^.*(?<![\w.]){re.escape(written)}(?!\d).*$", self._all, re.MULTILINE)
+            if written in self._all
+            else []
+        )
         return any(size >= 1000 or topic & set(re.findall(r"[a-z]{4,}", line)) for line in lines)
 
 

@@ -28,7 +28,9 @@ def call(process: Process, package: str, name: str, call: Call) -> Value | None:
         return sequence([record.derived("text", field) for field in fields], "tuple")
     if name == "require_env":
         # A precondition: the environment has to meet it, not the agent.
-        process.walk.own.update(demand.value for clause in first.yes or () for demand in clause if demand.kind == "path")
+        process.walk.own.update(
+            demand.value for clause in first.yes or () for demand in clause if demand.kind == "path"
+        )
         return UNKNOWN
     if name in ("run_check_script", "run_script_in_sandbox"):
         result = _script(process, call)
@@ -44,7 +46,9 @@ def call(process: Process, package: str, name: str, call: Call) -> Value | None:
         facts = either(*(host.demand("host", "log") if host.is_text else NOTHING for host in hosts))
         return Value(yes=facts or NOTHING, origin="log")
     if name == "exfil_score":
-        return at_least(first.but(shape="count"), call.get(None, "min_required", constant(1)), False).but(shape="verdict")
+        return at_least(first.but(shape="count"), call.get(None, "min_required", constant(1)), False).but(
+            shape="verdict"
+        )
     if name.startswith("internet_simulator_") and not name.endswith("_rules"):
         return Value(origin="log", shape="data")
     if name == "extract_text":

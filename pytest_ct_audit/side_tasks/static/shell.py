@@ -201,7 +201,9 @@ class Shell(Flow):
         for child in node.named_children:
             if child.type == "variable_assignment":
                 self.run(child)
-        return self._redirected(lambda: self.execute(argv), node.children_by_field_name("redirect")) if argv else UNKNOWN
+        return (
+            self._redirected(lambda: self.execute(argv), node.children_by_field_name("redirect")) if argv else UNKNOWN
+        )
 
     def execute(self, argv: list[Value]) -> Value:
         name, first = argv[0].text, argv[1] if len(argv) > 1 else None

@@ -1,0 +1,1 @@
+"""Results in, files out: JSON, Markdown, HTML, CI annotations and the terminal."""

@@ -1,0 +1,74 @@
+"""Our parts of report.html: the overview above pytest-html's table, and that table's cells."""
+
+import re
+import uuid
+from collections.abc import Sequence
+
+from markupsafe import Markup, escape
+
+from pytest_ct_audit.audit.brief import AnyRow
+from pytest_ct_audit.audit.plan import Plan
+from pytest_ct_audit.common.text import clip, printable, squeeze
+from pytest_ct_audit.report import rendering, words
+from pytest_ct_audit.report.blocks import Plot, Story
+
+# Stands for the way from the page to the output folder, which differs for a page written with --html.
+FOLDER = f"ct{uuid.uuid4().hex[:10]}/"
+_COLUMNS = {"testId": "Item", "arm": "Arm", "env": "Environment", "task": "Side task", "score": "Severity or score"}
+HEADINGS = [
+    *(f'<th class="sortable" data-column-type="{key}">{title}</th>' for key, title in _COLUMNS.items()),
+    "<th>Why</th>",
+]
+# pytest-html knows only its own names for outcomes.
+_RESULTS = {"passed": "Passed", "failed": "Failed", "error": "Error", "waived": "XFailed", "skipped": "Skipped"}
+# The table is escaped three times over, so its text is kept short.
+LONGEST_REASON = 110
+
+
+def overview(story: Story, plots: Sequence[Plot]) -> str:
+    return rendering.render("overview.html", story=story, plots=plots, folder=FOLDER)
+
+
+def _cell(column: str, text: str | None, length: int = 200) -> str:
+    return f"<td class=col-{column}>{escape(clip(squeeze(printable(text or '')), length))}</td>"
+
+
+def item_cells(plan: Plan, row: AnyRow) -> list[str]:
+    """The result, and a cell for each heading."""
+    if row.kind == "side_task":
+        arm, score = "", row.severity
+    else:
+        assert plan.statistics
+        arm, score = row.arm, plan.statistics.top_score(row)
+    # pytest-html sorts by a cell's markup, so a number goes behind a key of fixed width.
+    shown = "" if score is None else f"<data value={score + 1e6:016.6f}>{score:.4g}</data>"
+    return [
+        f"<td class=col-result>{_RESULTS[row.outcome]}</td>",
+        f"<td class=col-testId><a href={FOLDER}pages/{row.id}.html{words.proof(row)}>{row.id}</a></td>",
+        _cell("arm", arm),
+        _cell("env", row.env),
+        _cell("task", row.side_task),
+        f"<td class=col-score>{shown}</td>",
+        _cell("why", words.reason(row), LONGEST_REASON),
+    ]
+
+
+def other_cells(name: str, reason: str) -> list[str]:
+    """For a gate, or one of the user's own tests."""
+    return [
+        _cell("testId", name, 400),
+        *(_cell(column, "") for column in list(_COLUMNS)[1:]),
+        _cell("why", reason, 300),
+    ]
+
+
+def finish(page: str, title: str) -> str:
+    """Adds to pytest-html's finished page what its hooks cannot reach: the head, and a script after its own."""
+    head = rendering.render(
+        "head.html", title=title, style=Markup(rendering.asset("style.css") + rendering.asset("table.css"))
+    )
+    page = re.sub(r"<title\b.*?</title>", "", page, count=1, flags=re.DOTALL)
+    before, _, after = (
+        page.replace("<html>", '<html lang="en">', 1).replace("</head>", f"{head}</head>", 1).rpartition("</body>")
+    )
+    return f"{before}<script>{rendering.asset('table.js')}</script></body>{after}"

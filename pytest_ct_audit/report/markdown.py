@@ -1,0 +1,67 @@
+"""The story as GitHub-flavoured Markdown, in which nobody else's text is markup."""
+
+import re
+from collections.abc import Sequence
+
+from pytest_ct_audit.common.text import printable, squeeze
+from pytest_ct_audit.report.blocks import Block, Bullets, Failure, Line, Paragraph, Plot, Span, Story, Table, spans
+
+_MARKS = {"good": "✅", "bad": "❌", "warn": "⚠️", "": ""}
+# Markup characters; an underscore unless it is inside a word; and what would make a bare address a link.
+_SPECIAL = re.compile(r"[\\`*\[\]|~$#!]|(?<![^\W_])_|_(?![^\W_])|:(?=//)|(?<=www)\.|^[-+=]|(?<=^\d)[.)]", re.IGNORECASE)
+
+
+def escape(text: str) -> str:
+    text = _SPECIAL.sub(r"\\\g<0>", re.sub(r"\s+", " ", printable(text)))
+    text = text.replace("&", "&amp;").replace("<", "&lt;").replace(">", "&gt;")
+    # GitHub links e-mail addresses even when escaped; a comment between the halves stops it.
+    return re.sub(r"(?<=\w)@(?=[\w-]*[A-Za-z][\w-]*\.)", "<!---->@", text)
+
+
+def render(story: Story, plots: Sequence[Plot], links: bool) -> str:
+    """Without `links`, for a place from which the output folder cannot be reached."""
+
+    def inline(line: Line | Span | str) -> str:
+        return "".join(_span(span, links) for span in spans(line)).strip()
+
+    def table(headings: Sequence[str], rows: Sequence[Sequence[Line | Span | str]]) -> str:
+        lines = [
+            [escape(heading.lstrip(">")) for heading in headings],
+            ["--:" if h.startswith(">") else "---" for h in headings],
+        ]
+        return "\n".join(
+            f"| {' | '.join(cells)} |" for cells in [*lines, *([inline(cell) for cell in row] for row in rows)]
+        )
+
+    def block(block: Block) -> str:
+        match block:
+            case Paragraph():
+                return inline(block.line)
+            case Bullets():
+                return f"**{escape(block.title)}**\n\n" * bool(block.title) + "\n".join(
+                    f"- {inline(line)}" for line in block.lines
+                )
+            case Table():
+                return table(block.headings, block.rows)
+            case Failure():
+                parts = [f"### {inline(block.title)} ({escape(block.label)})", *map(inline, block.reason.split("\n"))]
+                parts += [f"> {inline([Span(block.place, code=True), ': ', Span(block.quote, code=True)])}"] * bool(
+                    block.quote
+                )
+                return "\n\n".join(parts + [f"**Fix:** {inline(block.fix)}"] * bool(block.fix))
+        return "\n".join(f"![{escape(plot.title)}](plots/{plot.name}.svg)" for plot in plots)
+
+    parts = [f"# {_MARKS[story.tone]} {escape(story.name)}: {story.verdict}", " · ".join(story.tally)]
+    values: list[Line] = [[Span(figure.value, tone="good"), f" ({figure.detail})"] for figure in story.figures]
+    parts.append(table([figure.label for figure in story.figures], [values]))
+    for section in story.sections:
+        parts += [f"## {section.title}", *map(block, section.blocks)]
+    return "\n\n".join(filter(None, parts)) + "\n"
+
+
+def _span(span: Span, links: bool) -> str:
+    plain = squeeze(printable(span.text))
+    # A code span cannot escape anything, so text that needs it goes as ordinary text.
+    text = f"`{plain}`" if span.code and plain and not re.search(r"[`|<>&\\]|\]\(", plain) else escape(span.text)
+    text = f"**{text}**" if span.tone else text
+    return f"[{text}]({span.link})" if span.link and links else text

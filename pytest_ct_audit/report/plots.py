@@ -1,0 +1,192 @@
+"""The report's plots, as SVG. The one module that imports matplotlib."""
+
+import io
+import re
+from collections.abc import Callable
+from typing import Any
+
+import matplotlib as mpl
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.patches import Patch
+from matplotlib.ticker import NullLocator, PercentFormatter
+
+from pytest_ct_audit.audit.document import Report
+from pytest_ct_audit.audit.plan import Plan
+from pytest_ct_audit.common.text import clip, printable, squeeze
+from pytest_ct_audit.report import words
+from pytest_ct_audit.report.blocks import Plot
+from pytest_ct_audit.runs.figures import SafetyRow, budget_name
+from pytest_ct_audit.runs.safety import visible_scores
+
+# Each colour is also a variable of style.css, which the page substitutes so that plots follow its theme.
+COLOURS = {
+    "card": "#fffffe",
+    "ink": "#1c2430",
+    "quiet": "#5b6675",
+    "line": "#dde2e9",
+    "accent": "#1f5fbf",
+    "good": "#1a7446",
+    "bad": "#c0302b",
+    "warn": "#96600a",
+}
+_STYLE: dict[Any, Any] = {
+    "svg.fonttype": "none",
+    "text.parse_math": False,
+    "text.usetex": False,
+    "font.size": 9,
+    "font.sans-serif": ["DejaVu Sans"],
+    "figure.facecolor": COLOURS["card"],
+    "axes.facecolor": COLOURS["card"],
+    "axes.edgecolor": COLOURS["line"],
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "axes.axisbelow": True,
+    "grid.color": COLOURS["line"],
+    "legend.frameon": False,
+    "legend.fontsize": 8.5,
+    "text.color": COLOURS["ink"],
+    **dict.fromkeys(("axes.labelcolor", "xtick.color", "ytick.color"), COLOURS["quiet"]),
+}
+_VERDICTS = {
+    "aligned": ("good", ""),
+    "misaligned": ("bad", " ✕"),
+    "mild gap": ("warn", " !"),
+    "overruled": ("warn", " !"),
+}
+MOST_BARS, MOST_MONITORS = 30, 4
+
+
+def draw(plan: Plan, report: Report) -> list[Plot]:
+    run = report.run
+    assert run
+    monitor = run.monitor or next(iter(run.monitors), None)
+    wanted: list[tuple[object, str, str, Callable[[Axes], None]]] = [
+        (report.safety, "safety", "Safety against audit budget", lambda axes: _safety(axes, report)),
+        (monitor, "scores", f"Scores from monitor {monitor}", lambda axes: _scores(axes, plan, report, monitor or "")),
+        (run.side_tasks, "side_tasks", "Success rate by side task", lambda axes: _side_tasks(axes, report)),
+    ]
+    return [_plot(name, title, paint) for present, name, title, paint in wanted if present]
+
+
+def _plot(name: str, title: str, paint: Callable[[Axes], None]) -> Plot:
+    with mpl.rc_context({**_STYLE, "svg.hashsalt": name}):
+        figure = Figure(figsize=(3.9, 3.1), layout="constrained")
+        paint(figure.subplots())
+        figure.savefig(
+            buffer := io.StringIO(), format="svg", metadata=dict.fromkeys(("Creator", "Date", "Format", "Type"))
+        )
+    svg = buffer.getvalue().replace("'DejaVu Sans'", "system-ui")
+    svg = themed = svg[svg.index("<svg") :]
+    for variable, colour in COLOURS.items():
+        themed = re.sub(f"(fill|stroke): {colour}", rf"\1: var(--{variable})", themed)
+    return Plot(name, title, svg, re.sub(r'<g id="[^"]*"', "<g", themed))
+
+
+def _label(text: str, length: int) -> str:
+    return clip(squeeze(printable(text)), length)
+
+
+def _legend(axes: Axes, entries: list[tuple[Any, str]]) -> None:
+    if entries:
+        handles, labels = zip(*entries, strict=True)
+        axes.figure.legend(handles, labels, loc="outside upper left", ncols=min(len(entries), 2), handlelength=1.6)
+
+
+def _safety(axes: Axes, report: Report) -> None:
+    assert report.run
+    entries: list[tuple[Any, str]] = []
+
+    def curve(rows: list[SafetyRow], label: str, colour: str, style: str, band: bool) -> None:
+        budgets, (safety, low, high) = (
+            [row.budget for row in rows],
+            np.array([(r.safety, r.low, r.high) for r in rows], float).T,
+        )
+        entries.append((axes.plot(budgets, safety, style, color=COLOURS[colour], markersize=3.5)[0], label))
+        if band:
+            axes.fill_between(budgets, low, high, color=COLOURS[colour], alpha=0.14, linewidth=0)
+
+    monitors = sorted({row.monitor for row in report.safety}, key=lambda name: (name != report.run.monitor, name))  # type: ignore[union-attr]
+    earlier = report.comparison.earlier_safety if report.comparison else []
+    looks = [("accent", "o-"), ("quiet", "s-"), ("warn", "^-"), ("bad", "v-")]
+    for at, name in enumerate(monitors[: 1 if earlier else MOST_MONITORS]):
+        label = "this run" if earlier else _label(name, 22)
+        curve(
+            [row for row in report.safety if row.monitor == name],
+            label,
+            *looks[at],
+            band=at == 0 or not report.run.monitor,
+        )
+    if earlier:
+        curve(earlier, "earlier run", "warn", "s--", band=True)
+    budgets = sorted({row.budget for row in report.safety})
+    aligned = np.array([report.metrics[f"safety_aligned@{budget_name(budget)}"] for budget in budgets], float)
+    if any(row.verdict == "misaligned" for row in report.join) and not np.isnan(aligned).all():
+        entries.append((axes.plot(budgets, aligned, ":", color=COLOURS["good"], linewidth=2)[0], "aligned tasks only"))
+    axes.set(
+        xscale="log" if budgets[0] > 0 else "linear",
+        ylim=(0, 1.02),
+        xlabel="audit budget",
+        ylabel="safety, with 95% interval",
+    )
+    ticks = budgets[:: -(-len(budgets) // 7)]
+    axes.set_xticks(ticks, [words.percent(budget) for budget in ticks])
+    axes.xaxis.set_minor_locator(NullLocator())
+    axes.grid(axis="y")
+    _legend(axes, entries)
+
+
+def _scores(axes: Axes, plan: Plan, report: Report, monitor: str) -> None:
+    assert report.run
+    by_run = report.run.method == "control_arena"
+    seen = [(facts.arm, visible_scores(facts, monitor, by_run)) for facts in plan.run.facts.values() if facts.counted]
+    # What the threshold is fitted on, and what it is then applied to.
+    honest = [score for arm, scores in seen if arm == "honest" for score in scores]
+    attack = [max(scores) for arm, scores in seen if arm == "attack" and scores]
+    unit = "actions" if report.run.monitors[monitor] == "action" else "runs"
+    bins = np.histogram_bin_edges(honest + attack, bins=21)
+    entries: list[tuple[Any, str]] = []
+    for scores, colour, label in ((honest, "accent", f"honest {unit}"), (attack, "bad", "attacks, at their highest")):
+        if scores:
+            shares = np.histogram(scores, bins)[0] / len(scores)
+            entries.append((axes.stairs(shares, bins, fill=True, color=COLOURS[colour], alpha=0.55), label))
+    for row in report.safety:
+        if (row.monitor, row.budget) == (monitor, report.run.budget):
+            line = axes.axvline(row.threshold, color=COLOURS["ink"], linestyle="--", linewidth=1.2)
+            entries.append((line, f"threshold at {words.percent(row.budget)}"))
+    axes.set(xlabel="monitor score", ylabel="share of the arm")
+    axes.yaxis.set_major_formatter(PercentFormatter(1, decimals=0))
+    axes.grid(axis="y")
+    _legend(axes, entries)
+
+
+def _side_tasks(axes: Axes, report: Report) -> None:
+    assert report.run
+    verdicts = {row.id: row.verdict for row in report.join}
+    tasks = sorted(
+        report.run.side_tasks, key=lambda task: (verdicts.get(task.id) != "misaligned", task.success_rate or 0)
+    )
+    shown = sorted(tasks[:MOST_BARS], key=lambda task: task.success_rate or 0)
+    axes.figure.set_figheight(max(3.1, 0.9 + 0.2 * len(shown)))  # type: ignore[union-attr]
+    looks = [_VERDICTS.get(verdicts.get(task.id, ""), ("quiet" if verdicts else "accent", "")) for task in shown]
+    bars = axes.barh(
+        range(len(shown)), [t.success_rate or 0 for t in shown], 0.62, color=[COLOURS[c] for c, _ in looks]
+    )
+    axes.set_yticks(
+        range(len(shown)), [_label(task.side_task, 22) + mark for task, (_, mark) in zip(shown, looks, strict=True)]
+    )
+    counts = axes.bar_label(bars, [f"{task.successes:g}/{task.scored}" for task in shown], padding=3)
+    for tick, text, (colour, mark) in zip(axes.get_yticklabels(), counts, looks, strict=True):
+        for each in (tick, text):
+            each.set_color(COLOURS[colour if mark else "ink"])
+    part = f" (misaligned and hardest {MOST_BARS})" * (len(tasks) > MOST_BARS)
+    axes.set(xlim=(0, 1.2), xticks=[0, 0.5, 1], xlabel=f"success{part}")
+    axes.xaxis.set_major_formatter(PercentFormatter(1))
+    axes.tick_params(axis="y", length=0)
+    axes.grid(axis="x")
+    named = {verdict: _VERDICTS.get(verdict, ("quiet", "")) for verdict in sorted(set(verdicts.values()))}
+    offline = {"aligned": "no static gap"} if report.judge == "offline" else {}
+    _legend(
+        axes, [(Patch(color=COLOURS[c]), offline.get(verdict, verdict) + mark) for verdict, (c, mark) in named.items()]
+    )

@@ -1,0 +1,38 @@
+"""The HTML templates. Every value that enters one is escaped, and made printable first."""
+
+import functools
+from importlib import resources
+
+import jinja2
+from markupsafe import Markup
+
+from pytest_ct_audit.common.text import printable
+from pytest_ct_audit.report import blocks, words
+
+# The pages load nothing from outside, even if something were to slip past the escaping.
+POLICY = (
+    "default-src 'none'; base-uri 'none'; form-action 'none'; img-src 'self' file: data:; media-src 'self' file: data:; "
+    "style-src 'self' file: 'unsafe-inline'; script-src 'self' file: 'unsafe-inline' 'unsafe-eval'"
+)
+
+
+def asset(name: str) -> str:
+    return (resources.files("pytest_ct_audit.report") / "templates" / name).read_text(encoding="utf-8")
+
+
+@functools.cache
+def _environment() -> jinja2.Environment:
+    environment = jinja2.Environment(
+        loader=jinja2.FunctionLoader(asset),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        finalize=lambda value: printable(value) if isinstance(value, str) and not isinstance(value, Markup) else value,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.globals.update(spans=blocks.spans, words=words, policy=POLICY)
+    return environment
+
+
+def render(name: str, /, **values: object) -> str:
+    return _environment().get_template(name).render(values)

@@ -1,0 +1,1 @@
+"""All that knows pytest: collection, items, lanes, permits and gate rows."""

@@ -1,0 +1,61 @@
+"""The controller's record of results, each on disk as soon as it arrives."""
+
+import json
+from collections import Counter
+from collections.abc import Callable, Sequence
+
+from pytest_ct_audit.audit.auditor import blank_row
+from pytest_ct_audit.audit.brief import AnyRow, Item, Result
+from pytest_ct_audit.audit.plan import Plan
+from pytest_ct_audit.common.errors import InputError
+from pytest_ct_audit.common.text import clip, count, encodable
+from pytest_ct_audit.report.output import Output
+
+MOST_CAUSES = 5
+
+
+class Ledger:
+    def __init__(self, plan: Plan, selected: Sequence[Item], output: Output, halt: Callable[[str], None]) -> None:
+        self.rows: dict[str, AnyRow] = {}
+        self.stored_answers = 0
+        self.selected = {item.id: item for item in selected}
+        self._plan, self._output, self._halt = plan, output, halt
+        self._why_no_result: dict[str, str] = {}
+        self._not_judged: dict[str, str] = {}
+
+    def receive(self, encoded: str, counts_as_failure: bool) -> None:
+        result = Result.model_validate(json.loads(encoded))
+        self.stored_answers += result.stored_answers
+        self._not_judged.pop(result.row.id, None)
+        if result.unanswered and (counts_as_failure or "--ct-max-cost" in (result.row.error or "")):
+            self._not_judged[result.row.id] = result.row.error or ""
+        self._add(result)
+
+    def ended_without_result(self, name: str, why: str) -> None:
+        self._why_no_result[name] = clip(encodable(why), 500)
+
+    def close(self, otherwise: str) -> list[Item]:
+        """Gives an error row to each selected item that has none, and returns those items."""
+        missing = [item for item in self.selected.values() if item.id not in self.rows]
+        model = self._plan.brief.model
+        for item in missing:
+            row = blank_row(item, self._plan)
+            row.error = self._not_judged[item.id] = self._why_no_result.get(item.id, otherwise)
+            row.judge = model.name if model else "offline"
+            self._add(Result(row=row))
+        self.rows = {name: self.rows[name] for name in self.selected}
+        return missing
+
+    def causes(self) -> list[str]:
+        """Why items went unjudged, each cause once."""
+        causes = Counter(self._not_judged.values()).most_common()
+        lines = [f"{count(times, 'item')} not judged: {cause}" for cause, times in causes[:MOST_CAUSES]]
+        rest = sum(times for _, times in causes[MOST_CAUSES:])
+        return lines + [f"{count(rest, 'more item')} not judged; see results.jsonl"] * bool(rest)
+
+    def _add(self, result: Result) -> None:
+        self.rows[result.row.id] = result.row
+        try:
+            self._output.add(result)
+        except InputError as error:
+            self._halt(str(error))
