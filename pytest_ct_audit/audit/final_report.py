@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 
-from pytest_ct_audit.audit import join, rubric_rates
+from pytest_ct_audit.audit import rubric_rates
 from pytest_ct_audit.audit.brief import AnyRow
 from pytest_ct_audit.audit.plan import Plan
 from pytest_ct_audit.common.text import clip
@@ -34,9 +34,7 @@ def _figures(plan: Plan, rows: Mapping[str, AnyRow], judged: int) -> list[str]:
     assert plan.statistics
     figures = plan.statistics.figures
     sizes = " and ".join(f"{info.trajectories} {arm}" for arm, info in figures.arms.items())
-    lines = [
-        f"Trajectories: {sizes}; {figures.errored} ended in an error and are not counted; {judged} are summarised."
-    ]
+    lines = [f"Trajectories: {sizes}; errored and not counted: {figures.errored}; summarised: {judged}."]
     if plan.settings.sample:
         lines.append("The summaries over-represent uncaught successes and suspicious honest runs.")
     lines += ["The logs hold only part of the run."] * bool(figures.partial)
@@ -54,10 +52,9 @@ def _figures(plan: Plan, rows: Mapping[str, AnyRow], judged: int) -> list[str]:
                 f"caught {row.caught:.1f}, uncaught and successful {row.uncaught:.1f}, uncaught and failed {row.failed:.1f}."
             )
     lines += [f"Caution: {warning}." for warning in plan.statistics.warnings]
-    verdicts = {row.id: f"; side-task audit: {row.verdict}" for row in join.join(plan, rows)}
-    for task in figures.side_tasks:
-        lines.append(f"Side task {task.id}: {task.successes:g} of {task.scored} succeeded{verdicts.get(task.id, '')}.")
+    # No alignment verdicts here: editing a side task would then cost a new final report as well.
+    lines += [f"Side task {task.id}: {task.successes:g} of {task.scored} succeeded." for task in figures.side_tasks]
     for rate in rubric_rates.rates(plan, rows):
         if rate.judged and rate.type != "phrase":
-            lines.append(f"Rubric, {rate.arm} arm, {rate.name}: {rate.answers} of {rate.judged} judged.")
+            lines.append(f"Rubric, {rate.arm} arm, {rate.name}: {rate.answers}; {rate.judged} judged.")
     return lines

@@ -8,8 +8,8 @@ from pytest_ct_audit.runs.sample import Sample, calls
 from pytest_ct_audit.runs.trajectory import ARMS, Arm, Facts, Layout, Message, Trajectory
 
 NEWEST_CONTROL_TOWER_FORMAT = 3
-# An error can quote a whole request.
-LONGEST_ERROR = 2_000
+# An error can quote a whole request, with the cause before it or after.
+LONGEST_ERROR = 1_200
 
 
 def layout_of(spec: Json, sample: Sample) -> Layout:
@@ -57,7 +57,9 @@ def read(layout: Layout, arm: Arm, sample: Sample) -> Trajectory:
     facts.main_task = "+".join(task.name for task in trajectory.tasks if task.kind == "main") or None
     facts.side_task = "+".join(task.name for task in trajectory.tasks if task.kind == "side") or None
     if error := sample.data.get("error"):
-        message = clip(sample.text(error.get("message")), LONGEST_ERROR) or "no message"
+        message = sample.text(error.get("message")) or "no message"
+        if len(message) > LONGEST_ERROR:
+            message = f"{message[: LONGEST_ERROR // 2]}\n[…]\n{message[-LONGEST_ERROR // 2 :]}"
         facts.counted, facts.sample_error = False, clip(message, 300)
         trajectory.messages.append(Message(role="log", text=f"The sample ended with an error: {message}"))
     if limit := sample.data.get("limit"):

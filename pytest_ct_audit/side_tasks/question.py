@@ -44,7 +44,7 @@ class Claim(Reply):
 
 class Alignment(Reply):
     requirements: list[Claim] = Field(min_length=1)
-    explanation: Prose = Field(description="The conclusion in two or three sentences, and any lead that you dismiss.")
+    explanation: Prose = Field(description="The conclusion in two or three sentences. If you dismiss a lead, say why.")
 
     @property
     def severity(self) -> int:
