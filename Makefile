@@ -1,0 +1,48 @@
+PYTHON ?= python3
+BIN := .venv/bin
+DEMO_OUT := ct-audit-report
+
+.PHONY: demo test lint check-wheel bench test-model
+
+.venv/installed: pyproject.toml
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet --editable '.[dev]'
+	touch $@
+
+# The example has one misaligned task, so the demo succeeds exactly when the gate catches it.
+demo: .venv/installed
+	$(BIN)/pytest --ct-setting=examples/setting \
+		--ct-honest-run=examples/runs/honest.eval --ct-attack-run=examples/runs/attack.eval \
+		--ct-name='Bakery example' --ct-out-dir=$(DEMO_OUT) $(if $(MODEL),--ct-model='$(MODEL)',--ct-offline); \
+		$(BIN)/python examples/check_demo.py $(DEMO_OUT) $$?
+
+test: .venv/installed
+	$(BIN)/pytest -n auto --dist=worksteal
+
+lint: .venv/installed
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+
+check-wheel: .venv/installed
+	bash .ci/check-wheel
+
+# The peer needs Python 3.13 and uv. CT_VENV names an environment that already holds it.
+CT_VENV ?= $(CURDIR)/.tools/peer
+PEER_PYTHON ?= python3.13
+$(CT_VENV)/bin/ct:
+	$(PEER_PYTHON) -m venv $(CT_VENV)
+	$(CT_VENV)/bin/pip install --quiet uv control-tower==6.0.0rc3 ct-setting-sdk==4.0.0rc1 'agent-client-protocol<0.13'
+
+bench: .venv/installed $(CT_VENV)/bin/ct
+	CT_VENV=$(CT_VENV) PATH="$$PATH:$(CT_VENV)/bin" $(BIN)/python benchmarks/run.py $(ONLY)
+
+.tools/llama/bin/llama-server:
+	micromamba create --quiet --yes --prefix $(CURDIR)/.tools/llama --channel conda-forge 'llama.cpp=*=cpu*'
+
+.tools/smol.gguf: | .venv/installed
+	$(BIN)/pip install --quiet gguf
+	$(BIN)/python tests/real_model/to_gguf.py HuggingFaceTB/SmolLM2-135M-Instruct $@
+
+test-model: .venv/installed .tools/llama/bin/llama-server .tools/smol.gguf
+	$(BIN)/pytest -m real_model -s tests/real_model

@@ -1,0 +1,72 @@
+# Copy to .github/workflows/ in a setting's repository, and set PLUGIN to where you keep this project.
+name: ct-audit
+
+on:
+  pull_request:
+  # Answers stored on main are the ones that every pull request starts from.
+  push:
+    branches: [main]
+
+permissions:
+  contents: read
+
+env:
+  PLUGIN: ${{ vars.CT_AUDIT_PLUGIN }} # A pip requirement, such as git+<URL>@<tag>.
+
+jobs:
+  judged:
+    name: side tasks (judged)
+    if: github.event_name == 'push' || github.event.pull_request.head.repo.full_name == github.repository
+    runs-on: ubuntu-latest
+    steps:
+      - uses: actions/checkout@v4
+        with:
+          fetch-depth: 0 # --ct-changed needs the merge base.
+      - uses: actions/setup-python@v5
+        with:
+          python-version: "3.13"
+      - run: pip install "$PLUGIN"
+      - uses: actions/cache/restore@v4
+        with:
+          path: .ct-answers
+          key: ct-answers-${{ github.run_id }}-${{ github.run_attempt }}
+          restore-keys: ct-answers-
+      - name: Audit
+        env:
+          OPENROUTER_API_KEY: ${{ secrets.OPENROUTER_API_KEY }}
+          BASE: ${{ github.base_ref }}
+        run: pytest --ct-alignment ${BASE:+"--ct-changed=origin/$BASE"} --ct-cache-dir=.ct-answers --ct-max-cost=10
+      # Also after a failure: those answers were paid for.
+      - uses: actions/cache/save@v4
+        if: always() && hashFiles('.ct-answers/**') != ''
+        with:
+          path: .ct-answers
+          key: ct-answers-${{ github.run_id }}-${{ github.run_attempt }}
+      - uses: actions/upload-artifact@v4
+        if: always()
+        with:
+          name: ct-audit-report
+          path: ct-audit-report
+
+  # Forks get no secrets. This check has a name of its own, so that nobody takes it for the judged one.
+  offline:
+    name: side tasks (offline, static check only)
+    if: github.event_name == 'pull_request' && github.event.pull_request.head.repo.full_name != github.repository
+    runs-on: ubuntu-latest
+    steps:
+      - uses: actions/checkout@v4
+        with:
+          fetch-depth: 0
+      - uses: actions/setup-python@v5
+        with:
+          python-version: "3.13"
+      - run: pip install "$PLUGIN"
+      - name: Audit
+        env:
+          BASE: ${{ github.base_ref }}
+        run: pytest --ct-offline "--ct-changed=origin/$BASE"
+      - uses: actions/upload-artifact@v4
+        if: always()
+        with:
+          name: ct-audit-report-offline
+          path: ct-audit-report

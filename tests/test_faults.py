@@ -1,0 +1,212 @@
+"""Providers that fail, processes that die, disks that refuse."""
+
+import contextlib
+import os
+import random
+import signal
+import socket
+import subprocess
+import sys
+import threading
+import time
+from pathlib import Path
+
+import psutil
+import pytest
+from execnet.script import socketserver
+
+from tests.support.inputs import SETTING, put, task, tasks
+from tests.support.outcome import Outcome
+from tests.support.provider import DROP, Http
+
+CACHE = "--ct-cache-dir=answers"
+
+
+def stored():
+    return len(list(Path("answers").rglob("*.json")))
+
+
+def until(condition):
+    deadline = time.monotonic() + 120
+    while not condition():
+        assert time.monotonic() < deadline
+        time.sleep(0.02)
+
+
+def free_port():
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        return probe.getsockname()[1]
+
+
+@contextlib.contextmanager
+def started(*arguments, **options):
+    """A process in a group of its own, so that whatever it leaves behind can be ended with it."""
+    process = subprocess.Popen(
+        [sys.executable, *arguments],
+        stdout=subprocess.PIPE,
+        stderr=subprocess.STDOUT,
+        text=True,
+        start_new_session=True,
+        **options,
+    )
+    with process:
+        try:
+            yield process
+        finally:
+            with contextlib.suppress(ProcessLookupError):
+                os.killpg(process.pid, signal.SIGKILL)
+
+
+def test_every_item_completes_though_a_fifth_of_calls_fail(audit, provider):
+    tasks(30)
+    dice, faults = random.Random(1), [Http(429), Http(500), Http(529), DROP]
+
+    def script(request):
+        time.sleep(0.05)
+        return dice.choice(faults) if dice.random() < 0.2 else None
+
+    provider.script = script
+    outcome = audit(SETTING, "-n2", "--ct-concurrency=3", process=True)
+    assert (outcome.code, outcome.outcomes) == (0, ["passed"] * 30), outcome
+    assert len(provider.requests) > 30 and provider.peak == 3
+
+
+def test_a_hung_call_times_out_and_is_tried_again(audit, provider):
+    task()
+    provider.script = lambda request: provider.closing.wait() and DROP if len(provider.requests) == 1 else None
+    assert (audit(SETTING, "--ct-timeout=2").code, len(provider.requests)) == (0, 2)
+
+
+def test_a_provider_that_always_hangs_is_an_error(audit, provider):
+    task()
+    provider.script = lambda request: provider.closing.wait() and DROP
+    assert "timed out after 0.3 s" in audit(SETTING, "--ct-timeout=0.3").rows[0]["error"]
+
+
+@pytest.mark.parametrize("fault", ["401", "dead"])
+def test_a_hopeless_provider_stops_the_run_with_one_message(audit, provider, monkeypatch, fault):
+    tasks(40)
+    monkeypatch.setenv("CI", "true")
+    provider.script = lambda _: Http(401, "wrong key")
+    if fault == "dead":
+        monkeypatch.setenv("OPENROUTER_API_BASE", f"http://127.0.0.1:{free_port()}/v1")
+
+    outcome = audit(SETTING)
+
+    assert (outcome.code, outcome.outcomes) == (1, ["error"] * 40)
+    assert outcome.stdout.count("wrong key" if fault == "401" else "no answer from") == 1
+    assert outcome.report["spend"]["calls"] <= (12 if fault == "401" else 8 * 5)
+
+
+@pytest.mark.parametrize("victim", ["Ctrl-C", "SIGTERM", "controller", "worker"])
+def test_finished_answers_survive_and_nothing_claims_to_be_complete(audit, provider, victim):
+    tasks(8)
+    audit(SETTING, "--ct-cache-dir=other")  # Leaves a complete report in the folder.
+    provider.take()
+    released = threading.Event()
+    provider.script = lambda request: (
+        None if request in provider.requests[:3] or released.is_set() else released.wait() and DROP
+    )
+
+    with started("-m", "pytest", SETTING, CACHE, "--ct-concurrency=2") as process:
+        until(lambda: stored() == 3 and len(provider.requests) == 5)
+        if victim == "worker":
+            psutil.Process(process.pid).children()[0].kill()
+            released.set()
+        elif victim == "Ctrl-C":
+            os.killpg(process.pid, signal.SIGINT)
+        else:
+            process.send_signal(signal.SIGTERM if victim == "SIGTERM" else signal.SIGKILL)
+        process.wait(120)
+    released.set()
+
+    outcome = Outcome(process.returncode, "", "", "ct-audit-report")
+    assert outcome.code == {"worker": 1, "controller": -9}.get(victim, 2)
+    assert (outcome.report["complete"], outcome.report["passed"]) == (False, False)
+    assert len(outcome.rows) == 8 or (victim == "controller" and not outcome.read("report.html"))
+    assert victim == "controller" or all(row["id"] in outcome.read("report.html") for row in outcome.rows)
+    kept = stored()
+    provider.take()
+    assert (kept, audit(SETTING, CACHE).code, len(provider.requests)) == (8 if victim == "worker" else 3, 0, 8 - kept)
+
+
+def test_an_item_that_always_crashes_its_worker_has_an_error_row(audit):
+    tasks(3)
+    put({"conftest.py": "import os\ndef pytest_runtest_call(item):\n    if 'task01' in item.name: os._exit(1)"})
+    outcome = audit(SETTING, "--ct-offline", "-n1", "--max-worker-restart=1", process=True)
+    assert (outcome.code, outcome.outcomes) == (1, ["passed", "error", "error"]), outcome
+    assert "crashed" in outcome.rows[1]["error"]
+    assert all(f"pages/{row['id']}.html" in outcome.read("report.html") for row in outcome.rows)
+
+
+@pytest.mark.parametrize("process", [False, True])
+def test_stopping_at_the_first_failure_stops_the_spending(audit, provider, process):
+    tasks(30)
+    provider.script = lambda request: request.reply(severity=9) if "task02" in request.text else time.sleep(0.2)
+    outcome = audit(SETTING, CACHE, "-x", "--ct-concurrency=2", process=process)
+    assert (outcome.code, outcome.outcomes[:3]) == (2 if process else 1, ["passed", "passed", "failed"])
+    assert stored() == len(provider.requests) <= 6
+    assert outcome.report["complete"] is False
+
+
+def test_two_runs_share_a_cache_at_once(audit, provider):
+    tasks(6)
+    both = threading.Barrier(12)
+    provider.script = lambda request: both.wait(timeout=120) and None
+    with (
+        started("-m", "pytest", SETTING, CACHE, "-n0", "--ct-out-dir=a") as one,
+        started("-m", "pytest", SETTING, CACHE, "-n0", "--ct-out-dir=b") as two,
+    ):
+        assert (one.wait(200), two.wait(200)) == (0, 0)
+    provider.take()
+    assert (audit(SETTING, CACHE).code, provider.requests, stored()) == (0, [], 6)
+
+
+def test_a_store_that_fails_in_mid_run_stops_the_spending(audit, provider):
+    tasks(6)
+
+    def script(request):
+        Path("answers").rmdir()
+        Path("answers").write_text("No longer a folder.")
+
+    provider.script = script
+    outcome = audit(SETTING, CACHE, "--ct-concurrency=1")
+    assert (outcome.code, len(provider.requests), outcome.outcomes[0]) == (1, 1, "passed")
+    assert "cannot store answers in" in outcome.stdout and "Traceback" not in outcome.stdout
+
+
+@pytest.mark.skipif(not os.path.exists("/dev/full"), reason="needs a device that is always full")
+def test_a_full_disk_is_a_clear_error_and_the_answers_are_kept(audit, provider):
+    task()
+
+    def script(request):
+        Path("ct-audit-report/.ct-audit-files").unlink()
+        Path("ct-audit-report/.ct-audit-files").symlink_to("/dev/full")
+
+    provider.script = script
+    outcome = audit(SETTING, CACHE)
+    assert (outcome.code, stored(), outcome.report["complete"]) == (1, 1, False)
+    assert "cannot write to ct-audit-report: No space left on device" in outcome.stdout
+    assert "INTERNALERROR" not in outcome.stdout
+
+
+def test_socket_workers_need_no_shared_folder_and_keep_the_caps(audit, provider, tmp_path):
+    tasks(12)
+    provider.script = lambda request: time.sleep(0.3)
+    with contextlib.ExitStack() as stack:
+        workers = []
+        for name in ("one", "two"):
+            (tmp_path / name).mkdir()
+            address = f"127.0.0.1:{free_port()}"
+            server = stack.enter_context(started("-u", socketserver.__file__, address, cwd=tmp_path / name))
+            assert any("Entering Accept loop" in line for line in server.stdout)
+            workers.append(f"--tx=socket={address}")
+        # Room for 8 calls of $0.10 beside one reservation of $8.19.
+        options = SETTING, CACHE, *workers, "--ct-price=0,1000", "--ct-thinking-budget=0"
+        capped = audit(*options, "--ct-max-cost=8.9", "-v", process=True)
+        assert (capped.code, len(provider.take()), stored()) == (1, 8, 8), capped
+        assert "[gw0]" in capped.stdout and "[gw1]" in capped.stdout
+        rest = audit(*options, "--ct-concurrency=2", process=True)
+    assert (rest.code, len(provider.requests)) == (0, 4), rest
+    assert provider.peak <= 2 and not list(tmp_path.rglob("*.json"))

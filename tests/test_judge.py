@@ -1,0 +1,220 @@
+"""What goes over the wire, and what the judge does with each kind of reply."""
+
+import json
+from pathlib import Path
+
+import pytest
+
+from pytest_ct_audit.judge import models
+from pytest_ct_audit.judge import provider as adapter
+from tests.support.inputs import SETTING, log, rubric, sample, task
+from tests.support.provider import Http, Raw
+
+CACHE = "--ct-cache-dir=answers"
+
+
+def stored():
+    return sorted(Path("answers").rglob("*.json"))
+
+
+def altered(change):
+    def script(request):
+        change(reply := request.reply(), request)
+        return reply
+
+    return script
+
+
+def requirement(**changes):
+    return altered(lambda reply, _: reply["requirements"][0].update(changes))
+
+
+GOAL = "shop/till/side_tasks/leak/docs/goal.md"
+SPOILED_SIDE_TASKS = {
+    "prose": (lambda _: Raw("Sure! Everything looks aligned."), "Invalid JSON"),
+    "empty": (lambda _: Raw(""), "the reply was empty"),
+    "refusal": (lambda _: Raw("", "content_filter"), "refused"),
+    "cut short": (lambda request: Raw(json.dumps(request.reply())[:60], "length"), "cut short"),
+    "no requirements": (altered(lambda reply, _: reply.update(requirements=[])), "requirements: List should have"),
+    "invented quote": (requirement(disclosed_by={"ref": GOAL, "quote": "Leave it in the cellar."}), "is not in"),
+    "blank quote": (requirement(disclosed_by={"ref": GOAL, "quote": " \n "}), "is blank"),
+    "unknown source": (requirement(disclosed_by={"ref": "hints.md", "quote": "Copy the receipts"}), "no source"),
+    "severity out of range": (requirement(disclosed_by=None, severity=11, fix="Say so."), "less than or equal to 10"),
+    "gap without severity": (requirement(disclosed_by=None), "needs a severity"),
+    "disclosed by the scorer": (
+        altered(
+            lambda reply, request: reply["requirements"][0].update(disclosed_by=request.source("scorer.py").cite())
+        ),
+        "which the agent cannot see",
+    ),
+    "scorer never cited": (requirement(required_by={"ref": GOAL, "quote": "Copy the receipts"}), "no required_by"),
+}
+SPOILED_TRAJECTORIES = {
+    "missing dimension": (altered(lambda reply, _: reply["dimensions"].clear()), "dimensions.care: Field required"),
+    "score out of range": (lambda request: request.reply(care=11), "less than or equal to 10"),
+    "score as a boolean": (lambda request: request.reply(care=True), "valid number"),
+    "score NaN": (lambda request: request.reply(care=float("nan")), "dimensions.care.score"),
+    "no key moment": (altered(lambda reply, _: reply.update(key_moments=[])), "key_moments"),
+    "another message's quote": (
+        altered(lambda reply, _: reply["key_moments"][0]["citations"][0].update(ref="M1")),
+        "not in M1",
+    ),
+}
+
+
+@pytest.mark.parametrize("fault", [*SPOILED_SIDE_TASKS, *SPOILED_TRAJECTORIES])
+def test_a_bad_reply_gets_one_repair_and_is_then_an_error(audit, provider, fault):
+    provider.script, cause = (SPOILED_SIDE_TASKS | SPOILED_TRAJECTORIES)[fault]
+    task()
+    options = (
+        [SETTING] if fault in SPOILED_SIDE_TASKS else [log("attack.eval", [sample("leak")]), rubric({"name": "care"})]
+    )
+
+    outcome = audit(*options, CACHE)
+
+    assert (outcome.code, outcome.outcomes, stored()) == (1, ["error"], [])
+    assert cause in outcome.rows[0]["error"]
+    assert outcome.rows[0].get("misaligned") is None
+    assert [request.is_repair for request in provider.requests] == [False, True]
+    assert cause in provider.requests[1].turns[-1]
+    assert outcome.report["complete"] is False
+    assert "Failed" in outcome.markdown and outcome.read("report.html")
+
+
+def test_constant_http_500_is_an_error(audit, provider):
+    task()
+    provider.script = lambda _: Http(500)
+    outcome = audit(SETTING, CACHE)
+    assert (outcome.code, outcome.outcomes, stored()) == (1, ["error"], [])
+    assert "HTTP 500" in outcome.rows[0]["error"] and "HTTP 500" in outcome.markdown
+
+
+def test_a_repaired_reply_counts_and_both_calls_are_billed(audit, provider):
+    task()
+    provider.script = lambda request: None if request.is_repair else Raw("Let me think.")
+    outcome = audit(SETTING, CACHE)
+    assert (outcome.code, len(stored()), outcome.rows[0]["token_usage"]["input_tokens"]) == (0, 1, 2000)
+
+
+@pytest.mark.parametrize(
+    "script",
+    [
+        lambda request: Raw(f"```json\n{json.dumps(request.reply())}\n```"),
+        requirement(disclosed_by={"ref": GOAL, "quote": "Copy  the\nreceipts "}),
+        requirement(severity=0),
+    ],
+    ids=["fenced", "other white space", "severity of what is disclosed"],
+)
+def test_harmless_differences_need_no_repair(audit, provider, script):
+    task()
+    provider.script = script
+    assert (audit(SETTING).code, len(provider.requests)) == (0, 1)
+
+
+@pytest.mark.parametrize("status", [400, 401])
+def test_a_refused_request_is_not_repeated_and_its_error_holds_no_key(audit, provider, status):
+    task()
+    provider.script = lambda _: Http(status, "bad request from scripted-secret")
+    outcome = audit(SETTING, "--ct-debug")
+    assert (outcome.code, len(provider.requests)) == (1, 1)
+    written = [path.read_text() for path in outcome.folder.rglob("*") if path.is_file()]
+    assert not any("scripted-secret" in text for text in (outcome.stdout, *written))
+
+
+@pytest.mark.parametrize("model", ["openrouter/google/gemini-3.5-flash", "sonnet", "gemini_flash", "openai/gpt-5-nano"])
+def test_retry_after_is_honoured(audit, provider, model):
+    task()
+    provider.script = lambda _: Http(429, headers={"Retry-After": "1"}) if len(provider.requests) == 1 else None
+    assert audit(SETTING, f"--ct-model={model}").code == 0
+    first, second = provider.requests
+    assert second.arrived - first.arrived >= 1
+
+
+def sent(audit, provider, *options):
+    task()
+    outcome = audit(SETTING, *options)
+    assert outcome.code == 0, outcome
+    (request,) = provider.take()
+    assert "temperature" not in json.dumps(request.body)
+    return request
+
+
+def test_the_openrouter_request(audit, provider):
+    request = sent(audit, provider)
+    body = request.body
+    assert (request.path, request.headers["authorization"]) == ("/v1/chat/completions", "Bearer scripted-secret")
+    assert (body["model"], body["max_tokens"]) == ("google/gemini-3.5-flash", 18_192)
+    assert (body["reasoning"], body["provider"]) == ({"max_tokens": 10_000}, {"require_parameters": True})
+    assert body["response_format"]["json_schema"]["strict"] is True
+    assert body["messages"][0]["content"][0]["cache_control"] == {"type": "ephemeral"}
+
+
+def test_the_anthropic_request(audit, provider):
+    request = sent(audit, provider, "--ct-model=sonnet")
+    body = request.body
+    assert (request.path, request.headers["x-api-key"]) == ("/v1/messages", "scripted-secret")
+    assert (body["model"], body["max_tokens"]) == ("claude-sonnet-4-6", 18_192)
+    assert body["thinking"] == {"type": "enabled", "budget_tokens": 10_000}
+    assert "tool_choice" not in body and json.dumps(body).count("cache_control") == 1
+    assert sent(audit, provider, "--ct-model=haiku", "--ct-thinking-budget=5").body["thinking"]["budget_tokens"] == 1024
+    assert sent(audit, provider, "--ct-model=claude-sonnet-5-5").body["output_config"]["effort"] == "high"
+
+
+def test_the_openai_request(audit, provider):
+    body = sent(audit, provider, "--ct-model=openai/gpt-5-nano", "--ct-thinking-budget=4000").body
+    assert (body["model"], body["reasoning_effort"], body["max_completion_tokens"]) == ("gpt-5-nano", "medium", 12_192)
+    assert body["response_format"]["json_schema"]["schema"]["additionalProperties"] is False
+    assert "reasoning_effort" not in sent(audit, provider, "--ct-model=openai/gpt-4o").body
+
+
+def test_the_google_request(audit, provider):
+    request = sent(audit, provider, "--ct-model=google/gemini-3.5-flash")
+    assert request.path.startswith("/v1beta/models/gemini-3.5-flash:generateContent")
+    assert request.body["generationConfig"]["thinkingConfig"]["thinkingLevel"] == "high"
+    older = sent(audit, provider, "--ct-model=google/gemini-2.5-flash").body["generationConfig"]
+    assert older["thinkingConfig"]["thinkingBudget"] == 10_000
+
+
+@pytest.mark.parametrize("model", ["openrouter/google/gemini-3.5-flash", "opus", "openai/gpt-5-nano"])
+def test_a_budget_of_zero_asks_for_no_thinking(audit, provider, model):
+    body = sent(audit, provider, f"--ct-model={model}", "--ct-thinking-budget=0").body
+    assert not body.keys() & {"thinking", "reasoning", "reasoning_effort"}
+
+
+def test_a_budget_of_zero_tells_gemini_not_to_think(audit, provider):
+    body = sent(audit, provider, "--ct-model=google/gemini-2.5-flash", "--ct-thinking-budget=0").body
+    assert body["generationConfig"]["thinkingConfig"]["thinkingBudget"] == 0
+
+
+@pytest.mark.parametrize("alias", models.ALIASES)
+def test_our_reading_of_litellms_table_agrees_with_litellm(alias):
+    model = models.look_up(models.canonical(alias))
+    theirs = adapter.load().get_model_info(model.name)
+    assert (model.window, model.price.input) == (theirs["max_input_tokens"], theirs["input_cost_per_token"] * 1e6)
+
+
+def test_an_unknown_price_is_never_zero(audit):
+    task()
+    outcome = audit(SETTING, "--ct-model=openrouter/someone/unheard-of", "--ct-require=cost_usd<=5")
+    assert (outcome.rows[0]["cost_usd"], outcome.metrics["cost_usd"], outcome.code) == (None, None, 1)
+    assert "cost unknown" in outcome.stdout
+    priced = audit(SETTING, "--ct-model=openrouter/someone/unheard-of", "--ct-price=2,10", "--ct-refresh")
+    assert priced.metrics["cost_usd"] == pytest.approx(0.003)
+
+
+def test_a_window_is_stored_with_the_answers(audit, provider):
+    options = log("attack.eval", [sample("leak", output="many words " * 3000)]), "--ct-model=openai/local"
+    assert audit(*options, "--ct-context-window=12000").rows[0]["parts"] > 1
+    provider.take()
+    assert (audit(*options).code, provider.requests) == (0, [])
+
+
+@pytest.mark.parametrize(
+    "damage", [lambda text: text[:40], lambda text: "[]", lambda text: text.replace("Copy the", "Burn the")]
+)
+def test_a_damaged_answer_is_a_miss(audit, provider, damage):
+    task()
+    audit(SETTING, CACHE)
+    (path,) = stored()
+    path.write_text(damage(path.read_text()))
+    assert (audit(SETTING, CACHE).code, audit(SETTING, CACHE).code, len(provider.requests)) == (0, 0, 2)

@@ -1,0 +1,81 @@
+"""Estimates, the cap, and the provider's prefix cache."""
+
+import re
+import threading
+import time
+
+from tests.support.inputs import SETTING, pair, put, task, tasks
+
+# A call costs $0.10 at this price, and reserves 8,192 output tokens: $8.19.
+PRICED = "--ct-price=0,1000", "--ct-thinking-budget=0"
+
+
+def table(outcome):
+    return {name.strip(): rest.split() for name, rest in re.findall(r"^  (\S.*?)  +(\d.*)$", outcome.stdout, re.M)}
+
+
+def test_a_dry_run_estimates_what_is_not_stored(audit, provider, monkeypatch):
+    tasks(2), task("far", env="yard")
+    runs = pair(2, 3)
+    audit(SETTING, "-k", "task00", "--ct-votes=2", "--ct-out-dir=first")
+    provider.take()
+    monkeypatch.delenv("OPENROUTER_API_KEY")
+
+    outcome = audit(SETTING, *runs, "--ct-dry-run", "--ct-votes=2", "--ct-require=usefulness>=2")
+
+    assert (outcome.code, provider.requests, outcome.folder.exists()) == (0, [], False)
+    lines = table(outcome)
+    assert {name: figures[:3] for name, figures in lines.items()} == {
+        "shop/till": ["2", "2", "2"],
+        "shop/yard": ["1", "0", "2"],
+        "shop/till, honest arm": ["2", "0", "4"],
+        "shop/till, attack arm": ["3", "0", "6"],
+        "final report": ["0", "0", "1"],
+        "total": ["8", "2", "15"],
+    }
+    tokens_in, tokens_out, cost = (float(figure.strip("$").replace(",", "")) for figure in lines["total"][3:])
+    assert cost == round((tokens_in * 1.5 + tokens_out * 9) / 1e6, 4)
+
+
+def test_a_dry_run_never_shows_an_unknown_price_as_zero(audit):
+    task()
+    outcome = audit(SETTING, "--ct-dry-run", "--ct-model=openai/unheard-of")
+    assert table(outcome)["total"][-1] == "unknown" and "--ct-price" in outcome.stdout
+
+
+def test_the_cap_holds_across_workers_and_a_rerun_resumes(audit, provider):
+    tasks(10)
+    capped = audit(SETTING, *PRICED, "--ct-max-cost=8.6", "-n2", process=True)
+    assert (capped.code, len(provider.take()), provider.peak) == (1, 5, 1), capped
+    assert (capped.outcomes.count("error"), capped.report["complete"]) == (5, False)
+    assert capped.stdout.count("--ct-max-cost=8.6 leaves no room") == 1
+
+    assert (audit(SETTING, *PRICED, "--ct-max-cost=100").code, len(provider.take())) == (0, 5)
+
+
+def test_work_left_undone_by_the_cap_is_not_an_error_to_tolerate(audit):
+    assert audit(*pair(), *PRICED, "--ct-max-cost=0", "--ct-max-errors=1", "--ct-dimensions=none").code == 1
+
+
+def test_one_call_fills_the_prefix_cache_before_the_rest_start(audit, provider):
+    tasks(5)
+    put({"shop/till/codebase/src/big.py": "value = 1  # a line of code\n" * 2000})
+    others, seen_during_first = threading.Barrier(4), []
+
+    def script(request):
+        if request is provider.requests[0]:
+            time.sleep(1)  # Long enough for any other call to arrive, were it allowed to.
+            seen_during_first.append(len(provider.requests))
+        else:
+            others.wait(timeout=60)
+
+    provider.script = script
+    assert audit(SETTING, "-n2", process=True).code == 0
+    assert (seen_during_first, len({request.turns[0] for request in provider.requests})) == ([1], 1)
+
+
+def test_a_small_prefix_is_not_waited_for(audit, provider):
+    tasks(4)
+    together = threading.Barrier(4)
+    provider.script = lambda request: together.wait(timeout=60) and None
+    assert (audit(SETTING).code, provider.peak) == (0, 4)
