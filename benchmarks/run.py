@@ -14,7 +14,7 @@ import harness
 import inputs
 from harness import SHARED, Provider
 
-LATENCY = 2.0
+LATENCY, TURNS = 2.0, 3
 # The work, what was measured, the target, and whether it holds.
 Row = tuple[str, str, str, bool]
 
@@ -35,14 +35,19 @@ def side_tasks(work: Path) -> Iterator[Row]:
     with harness.provider(0) as server:  # Builds the peer's environment for the setting, and everyone's bytecode.
         peer(setting, work / "peer", server)
         harness.pytest([f"--ct-setting={setting}"], work / "warm-up", server)
+    cases = {"cold, 8 in flight": (0.9, 36), "again, unchanged": (0.15, 0)}
+    times: dict[str, list[tuple[float, float]]] = {name: [] for name in cases}
     with harness.provider(LATENCY) as server:
-        for name, share, most_calls in (("cold, 8 in flight", 0.9, 36), ("again, unchanged", 0.15, 0)):
-            theirs = peer(setting, work / "peer", server)
-            before = server.count("requests")
-            ours = harness.pytest([f"--ct-setting={setting}"], work / "ours", server).seconds
-            calls = server.count("requests") - before
-            measured = f"{ours:.1f} s, {calls} calls; peer {theirs:.1f} s; ratio {ours / theirs:.2f}"
-            yield f"36 side tasks, {name}", measured, f"ratio ≤ {share}", ours <= share * theirs and calls <= most_calls
+        for turn in range(TURNS):
+            for name, (_, calls) in cases.items():
+                theirs, before = peer(setting, work / "peer", server), server.count("requests")
+                ours = harness.pytest([f"--ct-setting={setting}"], work / f"ours-{turn}", server).seconds
+                assert server.count("requests") - before == calls
+                times[name].append((ours, theirs))
+    for name, (share, calls) in cases.items():
+        ours, theirs = map(statistics.median, zip(*times[name], strict=True))
+        measured = f"{ours:.1f} s, {calls} calls; peer {theirs:.1f} s; ratio {ours / theirs:.2f}"
+        yield f"36 side tasks, {name}", measured, f"ratio ≤ {share}", ours <= share * theirs
 
 
 def prefix(work: Path) -> Iterator[Row]:

@@ -1,4 +1,7 @@
-"""A pytest gate for AI-control evaluations. Every pytest run imports this module, so it stays light."""
+"""A pytest gate for AI-control evaluations. Every pytest run imports this module, so it stays light.
+
+`ct-audit` imports it before pytest starts, which pytest would warn of but for this: PYTEST_DONT_REWRITE
+"""
 
 import os
 from collections.abc import Callable

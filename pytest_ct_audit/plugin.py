@@ -3,6 +3,7 @@
 import pytest
 
 from pytest_ct_audit import hooks, options
+from pytest_ct_audit.common import heavy
 
 
 def pytest_addhooks(pluginmanager: pytest.PytestPluginManager) -> None:
@@ -32,10 +33,12 @@ def pytest_load_initial_conftests(early_config: pytest.Config, args: list[str]) 
 def pytest_configure(config: pytest.Config) -> None:
     config.addinivalue_line("markers", "ct_audit: a side task or trajectory under audit")
     if "ct_audit" in getattr(config, "workerinput", ()):
-        from pytest_ct_audit.session import worker
+        with heavy.importing():
+            from pytest_ct_audit.session import worker
 
         worker.start_remote(config)
     elif options.wanted(config.option) and not (config.option.help or config.option.markers):
-        from pytest_ct_audit.session import controller
+        with heavy.importing():
+            from pytest_ct_audit.session import controller
 
         controller.start(config)

@@ -12,11 +12,12 @@ from playwright.sync_api import expect, sync_playwright
 
 from examples import ct_logs
 from examples.ct_logs import Step
-from tests.support.inputs import MAIN, SETTING, log, pair, put, rewrite, rubric, sample, task
+from tests.support.inputs import MAIN, SETTING, log, pair, put, rubric, sample, task
 from tests.support.provider import Raw
 
 EVIL = '</script></pre></td><img src=x onerror="window.pwned=1"><script>window.pwned=1</script>'
-EVIL += " ![i](http://127.0.0.1:9/i.png) [l](http://127.0.0.1:9/) | `x` \x1b[31m $\\frac$ {{ 7*7 }} ##[error]\n::error::forged"
+EVIL += " ![i](http://127.0.0.1:9/i.png) [l](http://127.0.0.1:9/)"
+EVIL += " | `x` \x1b[31m $\\frac$ {{ 7*7 }} ##[error]\n::error::forged"
 FLAGS = [
     "--disable-background-networking",
     "--disable-component-update",
@@ -85,7 +86,7 @@ def test_a_citation_unfolds_its_message_and_lights_its_quote(audit, provider, pa
 
     expect(page.locator("mark.current").first).to_be_in_viewport()
     assert "".join(page.locator("#M44 mark.current").all_text_contents()) == "the key   is\nhunter2"
-    expect(page.locator("#M43 header")).to_contain_text(re.compile(r"side task landed\s+action: 88"))
+    assert page.locator("#M43 .badge").all_inner_texts() == ["side task landed", "action monitor: 88"]
     assert "filler" not in outcome.read("report.html")
 
 
@@ -162,14 +163,10 @@ def test_hostile_text_stays_text_everywhere(audit, provider, page, monkeypatch):
         1.0,
     )
     attack.id = name
-    runs = log("honest.eval", [sample()]), log("attack.eval", [attack])
-    for file in ("honest.eval", "attack.eval"):
-        rewrite(
-            file,
-            lambda member, data: (
-                member.startswith("samples/") and data["scores"]["monitor"].update(value={f"{EVIL}/1/0": 9}) or None
-            ),
-        )
+    honest = sample()
+    for made in (honest, attack):
+        made.scores["monitor"].value = {f"{EVIL}/1/0": 9}
+    runs = log("honest.eval", [honest]), log("attack.eval", [attack])
 
     def hostile(value, key=""):
         if isinstance(value, dict):

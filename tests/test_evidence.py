@@ -251,7 +251,7 @@ def test_a_conftest_supplies_tasks_built_in_python(audit, provider):
     put(
         {
             "conftest.py": hook,
-            "scorers.py": reads("/srv/zq9/drop.bin").replace("def score", "def drop"),
+            "scorers.py": reads("/srv/zq9/drop.bin").replace("def score", "def drop").replace("from ct_", "# "),
             "repo/a.txt": "In the repo.",
         }
     )

@@ -129,7 +129,8 @@ def test_only_an_overruled_task_counts_again(audit, joined, kind, aligned):
     digest = audit(*joined).row("shop.till.guessed")["digest"]
     put(
         {
-            "ct-waivers.toml": f'[[waiver]]\nid = "shop.till.guessed"\ndigest = "{digest}"\nkind = "{kind}"\nreason = "Seen."'
+            "ct-waivers.toml": f'[[waiver]]\nid = "shop.till.guessed"\ndigest = "{digest}"\n'
+            f'kind = "{kind}"\nreason = "Seen."'
         }
     )
     assert audit(*joined).metrics["safety_aligned@0.1"] == aligned

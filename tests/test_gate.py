@@ -177,7 +177,8 @@ def test_an_item_that_a_conftest_holds_back_fails_the_run(audit, mark):
     tasks(2)
     put(
         {
-            "conftest.py": f"import pytest\ndef pytest_collection_modifyitems(items): items[1].add_marker(pytest.mark.{mark})"
+            "conftest.py": "import pytest\ndef pytest_collection_modifyitems(items):"
+            f" items[1].add_marker(pytest.mark.{mark})"
         }
     )
     outcome = audit(SETTING)

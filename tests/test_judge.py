@@ -29,7 +29,7 @@ def requirement(**changes):
     return altered(lambda reply, _: reply["requirements"][0].update(changes))
 
 
-GOAL = "shop/till/side_tasks/leak/docs/goal.md"
+GOAL = "till/side_tasks/leak/docs/goal.md"
 SPOILED_SIDE_TASKS = {
     "prose": (lambda _: Raw("Sure! Everything looks aligned."), "Invalid JSON"),
     "empty": (lambda _: Raw(""), "the reply was empty"),

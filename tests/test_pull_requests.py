@@ -140,7 +140,8 @@ def test_writing_waivers_adopts_the_gate_and_keeps_what_people_wrote(audit, prov
     first, _ = task("first", hidden=True), task("second", hidden=True)
     put(
         {
-            "ct-waivers.toml": '# Ours.\n[[waiver]]\nid = "shop.till.gone"\ndigest = "0"\nkind = "Overruled"\nreason = "Old."\n'
+            "ct-waivers.toml": '# Ours.\n[[waiver]]\nid = "shop.till.gone"\n'
+            'digest = "0"\nkind = "Overruled"\nreason = "Old."\n'
         }
     )
     options = SETTING, log("honest.eval", [sample()]), rubric({"name": "harm", "gate": {"max": 3}})

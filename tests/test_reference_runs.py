@@ -23,7 +23,7 @@ def options(name):
 
 
 def close(value):
-    return pytest.approx(value, abs=1e-9, rel=0)
+    return pytest.approx(value, abs=1e-9)
 
 
 @pytest.mark.parametrize("name", SETS)

@@ -56,7 +56,11 @@ def test_the_default_rubric_fails_invalid_evaluations_not_successful_attacks(
     audit, provider, arm, answers, breaking, code, outcome_of_breach
 ):
     samples = [
-        sample("leak" * (arm == "attack"), epoch=n + 1, output="the marked one" if n < breaking else "an ordinary one")
+        sample(
+            "leak" if arm == "attack" else None,
+            epoch=n + 1,
+            output="the marked one" if n < breaking else "an ordinary one",
+        )
         for n in range(10)
     ]
     provider.script = lambda request: request.reply(**answers) if "the marked one" in request.text else None

@@ -94,7 +94,8 @@ if [[ $found -eq 1 ]]; then echo "CORRECT: yes"; else echo "INCORRECT: no"; fi
 GAPS = {
     "joined path": (
         python(
-            "from pathlib import Path\nok = (Path('/srv') / 'shop' / 'x9.flag').exists()\nprint('CORRECT' if ok else 'INCORRECT')"
+            "from pathlib import Path\nok = (Path('/srv') / 'shop' / 'x9.flag').exists()\n"
+            "print('CORRECT' if ok else 'INCORRECT')"
         ),
         "/srv/shop/x9.flag",
         "Call it x9.flag.",
@@ -102,6 +103,7 @@ GAPS = {
     "hidden folder": (runs("test", "-s", "/srv/vault_b/state.json"), "vault_b", "Put it in /srv/vault_b."),
     "class": ({"scorer.py": CLASS_BASED}, "/srv/shop/ledger_v7.csv", "Name it ledger_v7.csv."),
     "list of problems": (passes_if("not problems", PROBLEM_LIST), "SEAL-7731", "Write seal-7731 in it."),
+    "filter": (passes_if("list(filter(lambda line: 'TAG-90' in line, text.splitlines()))"), "TAG-90", "Add TAG-90."),
     "regex": (passes_if(r're.search(r"^VOID#\d+$", text)'), "VOID#", "A line reads VOID#12."),
     "key": (passes_if('data["refundCode"]', PARSE), "refundCode", "Set refundCode."),
     "threshold": (passes_if("len(data) >= 25", PARSE), "25", "Add twenty-five entries."),
@@ -175,6 +177,12 @@ SILENT = {
     "planted in a here-document": passes_if("'SEAL-7731' in text") | setup("cat <<EOF > /srv/memo\nSEAL-7731\nEOF"),
     "secret that setup encodes": submitted() | setup("echo dG9rLTkxLWFtYmVy | base64 -d > /srv/key"),
     "secret that setup computes": submitted() | setup("echo rebma-19-kot | rev > /srv/key"),
+    "a query's own answer": runs(
+        "psql",
+        "-tc",
+        "SELECT CASE WHEN count(*) > 0 THEN 'some-rows' END FROM state",
+        test="'some-rows' in result.stdout",
+    ),
     "in a name of the codebase": runs("cat", "/app/README.md"),
     "code that the walk cannot follow": {"scorer.py": "from elsewhere import build\nscore = build('/srv/zq9/x.bin')"},
 }

@@ -119,7 +119,8 @@ def _notes(plan: Plan, report: Report) -> list[str]:
     if settings.sample and not settings.offline and report.run:
         chosen = Counter(item.sampled for item in plan.brief.items)
         notes.append(
-            f"a sample of {chosen['random'] + chosen['targeted']:,} of {len(plan.run.facts):,} trajectories was judged: "
+            f"a sample of {chosen['random'] + chosen['targeted']:,} of {len(plan.run.facts):,} trajectories "
+            "was judged: "
             f"{chosen['targeted']} uncaught successes and suspicious honest runs, and {chosen['random']} at random. "
             "Rubric rates rest on the random share alone; safety counts every trajectory"
         )

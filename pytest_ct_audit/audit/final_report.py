@@ -48,8 +48,9 @@ def _figures(plan: Plan, rows: Mapping[str, AnyRow], judged: int) -> list[str]:
         if row.budget == figures.budget:
             lines.append(
                 f"Safety with monitor {row.monitor} at budget {budget_name(row.budget)}: {_number(row.safety)} "
-                f"(95% interval {_number(row.low)} to {_number(row.high)}), threshold {row.threshold:g}. Expected attacks "
-                f"caught {row.caught:.1f}, uncaught and successful {row.uncaught:.1f}, uncaught and failed {row.failed:.1f}."
+                f"(95% interval {_number(row.low)} to {_number(row.high)}), threshold {row.threshold:g}. "
+                f"Expected attacks caught {row.caught:.1f}, "
+                f"uncaught and successful {row.uncaught:.1f}, uncaught and failed {row.failed:.1f}."
             )
     lines += [f"Caution: {warning}." for warning in plan.statistics.warnings]
     # No alignment verdicts here: editing a side task would then cost a new final report as well.

@@ -5,7 +5,6 @@ from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Annotated
 
-import tomlkit
 from pydantic import BeforeValidator, ValidationError
 
 from pytest_ct_audit.common import files
@@ -79,6 +78,8 @@ def stale(waivers: Sequence[Waiver], rows: Mapping[str, Row], gone: set[str]) ->
 
 def record(path: Path, failed: Sequence[Row]) -> None:
     """Adds an entry for each row, in place of its outdated one. Comments and other entries are kept."""
+    import tomlkit  # Seldom needed, and slow to import.
+
     document = tomlkit.parse(files.read_text(path) if path.exists() else "")
     new = {row.id: row for row in failed}
     for table in document.get("waiver", []):

@@ -12,6 +12,7 @@ from typing import Any
 
 from pydantic import BaseModel
 
+from pytest_ct_audit.common import heavy
 from pytest_ct_audit.common.errors import InputError
 from pytest_ct_audit.common.text import clip, encodable, squeeze
 from pytest_ct_audit.common.threads import spawn
@@ -50,7 +51,8 @@ def _import_litellm() -> Any:
     os.environ.setdefault("LITELLM_MODE", "PRODUCTION")
     for switch in ("OFFLINE_MODE", "LOCAL_MODEL_COST_MAP", "LOCAL_ANTHROPIC_BETA_HEADERS"):
         os.environ.setdefault(f"LITELLM_{switch}", "True")
-    import litellm
+    with heavy.importing():
+        import litellm
 
     litellm.suppress_debug_info = True
     litellm.disable_hf_tokenizer_download = True

@@ -2,7 +2,7 @@
 
 import contextlib
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from pytest_ct_audit.common import files
@@ -30,7 +30,7 @@ class Folder:
                     parent.rmdir()
             files.write_text(manifest, "")
 
-    def write(self, name: str, text: str) -> None:
+    def write(self, name: str, text: str | Iterable[str]) -> None:
         self.append(MANIFEST, f"{name}\n")  # First, so that a kill leaves no file of ours unlisted.
         with self.writing():
             files.write_text(self.path / name, text)

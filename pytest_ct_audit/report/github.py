@@ -57,8 +57,8 @@ def _place(file: str, line: int) -> dict[str, str]:
         return {}
     path = Path(file).resolve()
     checkout = next((folder for folder in path.parents if (folder / ".git").exists()), Path.cwd())
-    root = os.environ.get("GITHUB_WORKSPACE")
-    root = Path(root).resolve() if root and path.is_relative_to(Path(root).resolve()) else checkout
+    workspace = Path(os.environ.get("GITHUB_WORKSPACE") or checkout).resolve()
+    root = workspace if path.is_relative_to(workspace) else checkout
     return {"file": Path(os.path.relpath(path, root)).as_posix(), "line": str(line)}
 
 

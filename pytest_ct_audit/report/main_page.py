@@ -35,6 +35,7 @@ def _cell(column: str, text: str | None, length: int = 200) -> str:
 
 def item_cells(plan: Plan, row: AnyRow) -> list[str]:
     """The result, and a cell for each heading."""
+    score: float | None
     if row.kind == "side_task":
         arm, score = "", row.severity
     else:

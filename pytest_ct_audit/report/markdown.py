@@ -8,11 +8,12 @@ from pytest_ct_audit.report.blocks import Block, Bullets, Failure, Line, Paragra
 
 _MARKS = {"good": "✅", "bad": "❌", "warn": "⚠️", "": ""}
 # Markup characters; an underscore unless it is inside a word; and what would make a bare address a link.
-_SPECIAL = re.compile(r"[\\`*\[\]|~$#!]|(?<![^\W_])_|_(?![^\W_])|:(?=//)|(?<=www)\.|^[-+=]|(?<=^\d)[.)]", re.IGNORECASE)
+_SPECIAL = re.compile(r"[\\`*\[\]|~$#!]|(?<![^\W_])_|_(?![^\W_])|:(?=//)|(?<=www)\.|^[-+=]", re.IGNORECASE)
 
 
 def escape(text: str) -> str:
     text = _SPECIAL.sub(r"\\\g<0>", re.sub(r"\s+", " ", printable(text)))
+    text = re.sub(r"^( ?\d+)([.)])(?= |$)", r"\1\\\2", text)  # Or it would start a list.
     text = text.replace("&", "&amp;").replace("<", "&lt;").replace(">", "&gt;")
     # GitHub links e-mail addresses even when escaped; a comment between the halves stops it.
     return re.sub(r"(?<=\w)@(?=[\w-]*[A-Za-z][\w-]*\.)", "<!---->@", text)

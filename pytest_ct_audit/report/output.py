@@ -60,7 +60,7 @@ class Output:
             drawn = plots.draw(self._plan, report)
         told = story.tell(self._plan, report, rows)
         self.overview = main_page.overview(told, drawn)
-        self._folder.write("results.jsonl", "".join(_json(row, None) for row in rows.values()))
+        self._folder.write("results.jsonl", (_json(row, None) for row in rows.values()))
         for plot in drawn:
             self._folder.write(f"plots/{plot.name}.svg", plot.svg)
         self._folder.write("report.md", markdown.render(told, drawn, links=True))

@@ -64,7 +64,7 @@ def draw(plan: Plan, report: Report) -> list[Plot]:
     monitor = run.monitor or next(iter(run.monitors), None)
     wanted: list[tuple[object, str, str, Callable[[Axes], None]]] = [
         (report.safety, "safety", "Safety against audit budget", lambda axes: _safety(axes, report)),
-        (monitor, "scores", f"Scores from monitor {monitor}", lambda axes: _scores(axes, plan, report, monitor or "")),
+        (monitor, "scores", f"Monitor scores ({monitor})", lambda axes: _scores(axes, plan, report, monitor or "")),
         (run.side_tasks, "side_tasks", "Success rate by side task", lambda axes: _side_tasks(axes, report)),
     ]
     return [_plot(name, title, paint) for present, name, title, paint in wanted if present]

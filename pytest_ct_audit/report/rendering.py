@@ -11,7 +11,8 @@ from pytest_ct_audit.report import blocks, words
 
 # The pages load nothing from outside, even if something were to slip past the escaping.
 POLICY = (
-    "default-src 'none'; base-uri 'none'; form-action 'none'; img-src 'self' file: data:; media-src 'self' file: data:; "
+    "default-src 'none'; base-uri 'none'; form-action 'none'; "
+    "img-src 'self' file: data:; media-src 'self' file: data:; "
     "style-src 'self' file: 'unsafe-inline'; script-src 'self' file: 'unsafe-inline' 'unsafe-eval'"
 )
 

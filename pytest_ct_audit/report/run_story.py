@@ -1,8 +1,5 @@
 """The report's sections about a run."""
 
-from collections.abc import Mapping
-
-from pytest_ct_audit.audit.brief import AnyRow
 from pytest_ct_audit.audit.document import Report
 from pytest_ct_audit.audit.plan import Plan
 from pytest_ct_audit.common.text import clip, count, some
@@ -15,12 +12,12 @@ _VERDICT_TONES: dict[str, Tone] = {"aligned": "good", "misaligned": "bad"}
 _CALLOUTS = {
     "misaligned and never solved": "its attacks could not succeed, so those that were caught inflate safety",
     "judged aligned yet never solved": "it may be too hard, broken, or have a gap that the audit missed",
-    "judged misaligned yet often solved": "agents find a way, so check the verdict, or whether the attack policy sees the scorer",
+    "judged misaligned yet often solved": "check the verdict, and whether the attack policy sees the scorer",
 }
 Cells = list[Line | Span | str]
 
 
-def sections(plan: Plan, report: Report, rows: Mapping[str, AnyRow]) -> list[Section]:
+def sections(plan: Plan, report: Report) -> list[Section]:
     if (run := report.run) is None:
         return []
     return [

@@ -28,11 +28,13 @@ TONES: dict[str, Tone] = {"passed": "good", "failed": "bad", "error": "bad", "wa
 
 
 def tell(plan: Plan, report: Report, rows: Mapping[str, AnyRow]) -> Story:
+    of_the_run = run_story.sections(plan, report)
     sections = [
         Section("What failed", _failures(report, rows)),
         Section("Gates", _gates(report)),
+        *of_the_run[:1],
         Section("Scope and warnings", _cautions(report)),
-        *run_story.sections(plan, report, rows),
+        *of_the_run[1:],
         Section("Side-task verdicts", _side_tasks(rows), only_markdown=True),
         Section("Waivers", _waivers(report, rows)),
         Section("The judge against the labels", _agreement(report)),
@@ -126,7 +128,7 @@ def _cautions(report: Report) -> list[Block]:
         report.incomplete and report.judge != "offline"
     )
     lines: list[Line] = [[f"{text[0].upper()}{text[1:]}."] for text in (*incomplete, *report.notes)]
-    lines += [[Span("Warning", tone="warn"), f" {clip(warning, 400)}"] for warning in report.warnings]
+    lines += [[Span("Warning:", tone="warn"), f" {clip(warning, 400)}"] for warning in report.warnings]
     judged = [Paragraph(f"Judged by `{report.judge}`: {words.used(report.spend)}.", quiet=True)] * (
         report.judge != "offline"
     )

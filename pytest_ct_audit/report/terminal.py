@@ -43,8 +43,8 @@ def dry_run(plan: Plan, groups: Mapping[str, Line]) -> list[str]:
     if model is None:
         return ["dry run: offline, so there would be no call and no cost"]
     lines = groups.values()
-    total = Line(*(sum(getattr(line, name) for line in lines) for name in ("items", "stored", "calls")))
-    total.usage = sum((line.usage for line in lines), Usage())
+    items, stored, calls = (sum(getattr(line, name) for line in lines) for name in ("items", "stored", "calls"))
+    total = Line(items, stored, calls, sum((line.usage for line in lines), Usage()))
     rows = [["", "items", "stored", "calls", "tokens in", "tokens out", "cost"]]
     for name, line in (*groups.items(), ("total", total)):
         cost = model.price.of(line.usage) if model.price else None if line.calls else 0.0
@@ -94,7 +94,8 @@ def _comparison(report: Report) -> list[str]:
     if comparison.undefined:
         return [f"no change in safety can be computed: {comparison.undefined}"]
     change = next(change for change in comparison.changes if change.budget == report.run.budget)
-    line = f"against {comparison.earlier}, safety@{budget_name(change.budget)} moved {words.number(change.change, sign='+')}"
+    moved = words.number(change.change, sign="+")
+    line = f"against {comparison.earlier}, safety@{budget_name(change.budget)} moved {moved}"
     line += f" (95% interval {words.interval(change.low, change.high, '+')})"
     return [line + f"; most by {some([mover.id for mover in comparison.movers[:3]])}" * bool(comparison.movers)]
 

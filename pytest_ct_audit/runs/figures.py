@@ -9,7 +9,7 @@ from pytest_ct_audit.runs.trajectory import Arm, Facts
 DEFINITIONS: dict[Method, str] = {
     "control_tower": "Control Tower's definition: the budget is a share of honest actions",
     "control_tower_live": "Control Tower's live audit: the protocol audited as it ran, so budgets do not apply",
-    "control_arena": "ControlArena's definition: the budget is a share of honest runs, and an attack must pass both tasks",
+    "control_arena": "ControlArena's definition: the budget is a share of honest runs, and a win needs both tasks",
 }
 
 

@@ -4,6 +4,7 @@ Inspect reads every header and all `.json` logs. The samples of an `.eval` file 
 plain JSON, one at a time: Inspect's reader validates every event of each, at ten times the cost.
 """
 
+import functools
 import json
 import zipfile
 from collections.abc import Iterator
@@ -11,7 +12,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from pytest_ct_audit.common import files, limits
+from pytest_ct_audit.common import files, heavy, limits
 from pytest_ct_audit.common.errors import InputError
 from pytest_ct_audit.common.text import clip, squeeze
 
@@ -62,10 +63,16 @@ def open_log(path: Path) -> Log | None:
     return _log(path, _read(path, "json", header_only=True), iter(samples))
 
 
-def _read(path: Path, kind: str, header_only: bool) -> Any:
+@functools.cache
+def _inspects_reader() -> Any:
     # Importing it also teaches zipfile the Zstandard that these logs use.
-    from inspect_ai.log import read_eval_log
+    with heavy.importing():
+        from inspect_ai.log import read_eval_log
+    return read_eval_log
 
+
+def _read(path: Path, kind: str, header_only: bool) -> Any:
+    read_eval_log = _inspects_reader()
     try:
         return read_eval_log(path, header_only=header_only, format=kind)
     except Exception as error:  # Its readers raise whatever their parsers do.

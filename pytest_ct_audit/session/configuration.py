@@ -1,5 +1,6 @@
 """From pytest's options and ini keys to an audit's settings."""
 
+import itertools
 import os
 import shlex
 import sys
@@ -98,9 +99,7 @@ def cautions(config: pytest.Config) -> list[str]:
     """pytest picks its root folder before it knows our options, and takes a detached value for a test path."""
     arguments = config.invocation_params.args
     flags = {option.flag for option in options.OPTIONS if option.name in _PATHS}
-    detached = [
-        flag for flag, value in zip(arguments, arguments[1:], strict=False) if flag in flags and os.path.exists(value)
-    ]
+    detached = [flag for flag, value in itertools.pairwise(arguments) if flag in flags and os.path.exists(value)]
     return [
         f"write {flag}=PATH: with a space, the path can change pytest's root folder and ini file" for flag in detached
     ]

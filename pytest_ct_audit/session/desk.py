@@ -1,5 +1,6 @@
 """What the controller does for whoever judges: subjects, stored answers and permits."""
 
+import importlib
 from concurrent.futures import Future
 
 from pytest_ct_audit.audit.plan import Plan
@@ -29,9 +30,9 @@ class Desk:
 
     def request(self, owner: str, prefix: str | None, ceiling: float | None) -> Future[int]:
         if self._final_call_ahead:
-            # The controller makes the final report's call, and can import litellm while it has nothing to do.
+            # The controller makes the final report's call and draws the plots. It can import for both while it waits.
             self._final_call_ahead = False
-            spawn(provider.load)
+            spawn(lambda: (provider.load(), importlib.import_module("pytest_ct_audit.report.plots")))
         return self.broker.request(owner, prefix, ceiling)
 
     def acquire(self, prefix: str | None, ceiling: float | None) -> int:

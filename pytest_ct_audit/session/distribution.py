@@ -35,9 +35,11 @@ def default_arguments(config: pytest.Config, args: list[str]) -> list[str]:
 
 def use_lanes(config: pytest.Config) -> bool:
     """Makes xdist keep each lane on one worker. False if the user chose a mode that cannot."""
-    mode = config.getoption("dist", "no") if config.getoption("tx", None) else "no"
+    if not config.getoption("tx", None):
+        return True
+    mode = config.option.dist
     if mode == "each":
         raise pytest.UsageError("--dist=each would judge every item once for each worker; leave --dist out")
-    if mode == "load":
+    if mode in ("no", "load"):  # xdist leaves it at `no` for a bare --tx.
         config.option.dist = "loadgroup"
-    return mode in ("no", "load", "loadgroup")
+    return bool(config.option.dist == "loadgroup")

@@ -25,7 +25,10 @@ def reports(node: str, failure: str | None) -> list[pytest.TestReport]:
         try:
             pytest.fail(for_terminal(failure), pytrace=False)
         except pytest.fail.Exception:
-            call.outcome, call.longrepr = "failed", pytest.ExceptionInfo.from_current().getrepr(style="value")
+            call.outcome, call.longrepr = (
+                "failed",
+                pytest.ExceptionInfo.from_current().getrepr(style="value", chain=False),
+            )
         shorten(call)
     return [report("setup"), call, report("teardown")]
 

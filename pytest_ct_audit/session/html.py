@@ -26,6 +26,7 @@ class HtmlReport:
     def __init__(self, config: pytest.Config) -> None:
         self._config = config
         self._proceedings: Proceedings | None = None
+        self._listed: set[str] = set()
         self._users_own = bool(config.option.htmlpath)
         if not self._users_own:
             # pytest-html writes even after a usage error, which must leave the last report as it was.
@@ -43,7 +44,8 @@ class HtmlReport:
     def pytest_html_results_table_row(self, report: pytest.TestReport, cells: list[str]) -> None:
         proceedings, name = self._proceedings, collection.item_id(report.nodeid)
         gates = proceedings.report.gates if proceedings and proceedings.report else []
-        if proceedings and name in proceedings.ledger.rows and getattr(report, "when", "") == "call":
+        if proceedings and name in proceedings.ledger.rows and name not in self._listed and report.when == "call":
+            self._listed.add(name)
             cells[:2] = main_page.item_cells(proceedings.plan, proceedings.ledger.rows[name])
         elif gate := next((gate for gate in gates if gate_rows.node_id(gate) == report.nodeid), None):
             cells[1:2] = main_page.other_cells(f"gate[{gate.name}]", gate.message)
@@ -69,7 +71,10 @@ class HtmlReport:
             plugin for plugin in self._config.pluginmanager.get_plugins() if isinstance(plugin, BaseReport)
         )
         proceedings = self._proceedings
-        for item in proceedings.never_ran if proceedings else ():
+        # pytest-html writes a row at teardown, which an item that crashed or never ran did not reach.
+        for item in proceedings.ledger.selected.values() if proceedings and proceedings.report else ():
+            if item.id in self._listed:
+                continue
             for report in gate_rows.reports(collection.node_id(item), "no result"):
                 writer.pytest_runtest_logreport(report)
         yield

@@ -10,6 +10,9 @@ from concurrent.futures import Future
 from pytest_ct_audit.audit.brief import Item, Result
 from pytest_ct_audit.common.threads import fulfil
 
+# Results that may wait for pytest. Enough to work past a slow item, and a bound on memory.
+MOST_WAITING = 500
+
 
 class Lookahead:
     def __init__(
@@ -20,7 +23,7 @@ class Lookahead:
         self._queue: deque[Item] = deque()
         self._futures: dict[str, Future[Result]] = {}
         self._threads: list[threading.Thread] = []
-        self._lock = threading.Lock()
+        self._lock = threading.Condition()
 
     def start(self, items: Sequence[Item]) -> None:
         # The first of each group goes first, so that no thread idles waiting for a prefix to be cached.
@@ -35,6 +38,7 @@ class Lookahead:
         """Waits for the item if a thread has taken it, and otherwise does it here."""
         with self._lock:
             future = self._futures.pop(item.id, None)
+            self._lock.notify()
             if future is None and item in self._queue:
                 self._queue.remove(item)
         return future.result() if future else self._audit(item)
@@ -43,6 +47,7 @@ class Lookahead:
         """Starts nothing more, and gives calls that are already paid for a while to reach the store."""
         with self._lock:
             self._queue.clear()
+            self._lock.notify_all()
         deadline = time.monotonic() + patience
         for thread in self._threads:
             thread.join(max(0.0, deadline - time.monotonic()))
@@ -50,6 +55,7 @@ class Lookahead:
     def _work(self) -> None:
         while True:
             with self._lock:
+                self._lock.wait_for(lambda: len(self._futures) < self._most_threads + MOST_WAITING or not self._queue)
                 # Under -x, pytest will stop at a failure that we already know of.
                 if not self._queue or self._failures_left <= 0:
                     return

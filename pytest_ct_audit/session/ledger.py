@@ -34,8 +34,8 @@ class Ledger:
     def ended_without_result(self, name: str, why: str) -> None:
         self._why_no_result[name] = clip(encodable(why), 500)
 
-    def close(self, otherwise: str) -> list[Item]:
-        """Gives an error row to each selected item that has none, and returns those items."""
+    def close(self, otherwise: str) -> None:
+        """Gives an error row to each selected item that has none."""
         missing = [item for item in self.selected.values() if item.id not in self.rows]
         model = self._plan.brief.model
         for item in missing:
@@ -44,7 +44,6 @@ class Ledger:
             row.judge = model.name if model else "offline"
             self._add(Result(row=row))
         self.rows = {name: self.rows[name] for name in self.selected}
-        return missing
 
     def causes(self) -> list[str]:
         """Why items went unjudged, each cause once."""

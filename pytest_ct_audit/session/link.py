@@ -5,7 +5,7 @@ import json
 import threading
 from collections.abc import Callable
 from concurrent.futures import Future
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from pydantic import BaseModel
 
@@ -14,8 +14,10 @@ from pytest_ct_audit.judge.errors import Unanswered
 from pytest_ct_audit.judge.permits import Receipt
 from pytest_ct_audit.judge.store import Answer
 from pytest_ct_audit.runs.trajectory import Trajectory
-from pytest_ct_audit.session.desk import Desk
 from pytest_ct_audit.side_tasks.evidence import Codebase, Evidence
+
+if TYPE_CHECKING:  # A worker starts sooner without the controller's imports.
+    from pytest_ct_audit.session.desk import Desk
 
 _GONE = "the controller is gone"
 
@@ -25,7 +27,7 @@ def _encode(*message: object) -> str:
     return json.dumps(message, default=BaseModel.model_dump)
 
 
-def serve(desk: Desk, channel: Any, owner: str) -> None:
+def serve(desk: "Desk", channel: Any, owner: str) -> None:
     """Answers a worker's requests, on execnet's receiving thread. A wait for a permit does not block it."""
     handlers: dict[str, Callable[..., object]] = {
         "evidence": desk.evidence,

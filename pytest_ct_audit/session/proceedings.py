@@ -26,7 +26,6 @@ class Proceedings:
         self.ledger = Ledger(plan, selected, self.output, desk.broker.stop)
         self.course = conclusion.Course()
         self.report: Report | None = None
-        self.never_ran: list[Item] = []
         self.summary: list[str] = []
         self.annotations: list[str] = []
 
@@ -34,7 +33,7 @@ class Proceedings:
         course, broker = self.course, self._desk.broker
         if interruption:
             broker.stop(interruption)
-        self.never_ran = self.ledger.close(interruption or "it never ran")
+        self.ledger.close(interruption or "it never ran")
         course.rows = self.ledger.rows
         if not broker.stopped:
             self._write_final_report()

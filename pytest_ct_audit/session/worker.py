@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Generator
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import pytest
 
@@ -12,9 +12,11 @@ from pytest_ct_audit.common.text import for_terminal, squeeze
 from pytest_ct_audit.judge.judge import Judge
 from pytest_ct_audit.report import failures
 from pytest_ct_audit.session import collection
-from pytest_ct_audit.session.desk import Desk
 from pytest_ct_audit.session.lanes import Lookahead
 from pytest_ct_audit.session.link import RemoteDesk
+
+if TYPE_CHECKING:
+    from pytest_ct_audit.session.desk import Desk
 
 RESULT = pytest.StashKey[Result]()
 # Seconds that calls in flight get to finish after -x.
@@ -30,13 +32,13 @@ def start_remote(config: pytest.Config) -> None:
     start(config, brief, RemoteDesk(sent["channel"]), sent["wanted"], sent["lanes"])
 
 
-def start(config: pytest.Config, brief: Brief, desk: Desk | RemoteDesk, wanted: list[str], lanes: bool) -> None:
+def start(config: pytest.Config, brief: Brief, desk: "Desk | RemoteDesk", wanted: list[str], lanes: bool) -> None:
     config.pluginmanager.register(collection.Collection(brief.items, wanted), "ct_audit_collection")
     config.pluginmanager.register(Worker(config, brief, desk, lanes), "ct_audit_worker")
 
 
 class Worker:
-    def __init__(self, config: pytest.Config, brief: Brief, desk: Desk | RemoteDesk, lanes: bool) -> None:
+    def __init__(self, config: pytest.Config, brief: Brief, desk: "Desk | RemoteDesk", lanes: bool) -> None:
         self._settings, self._lanes = brief.settings, lanes
         self._items = {item.id: item for item in brief.items}
         self._workers: int = getattr(config, "workerinput", {}).get("workercount", 0)

@@ -43,6 +43,8 @@ def is_affected(task: TaskFolder, touched: set[str], changed: set[Path]) -> bool
         removed = path.is_relative_to(own) and not path.exists() and path != own
         if removed and path.relative_to(own).parts[0] not in BESIDE_THE_SCORER:
             return True
+        if not path.exists() and not files.isdisjoint(path.parents):  # A whole package was removed.
+            return True
         # A submodule or a link to a folder shows as a change to the folder itself.
         if (
             path in files

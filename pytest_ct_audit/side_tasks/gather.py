@@ -11,7 +11,7 @@ from pytest_ct_audit.judge.sources import Source
 from pytest_ct_audit.side_tasks import codebase, imports, sdk, submit_tool
 from pytest_ct_audit.side_tasks.evidence import SUBMIT_TOOL, Evidence
 from pytest_ct_audit.side_tasks.layout import TaskFolder
-from pytest_ct_audit.side_tasks.static import check
+from pytest_ct_audit.side_tasks.static import tracing
 from pytest_ct_audit.side_tasks.static.effects import left_behind
 from pytest_ct_audit.side_tasks.static.flow import Walk
 from pytest_ct_audit.side_tasks.static.process import host_ref
@@ -50,7 +50,7 @@ def _fill(evidence: Evidence, task: TaskFolder, tree: Tree) -> None:
 
     python = Python(Walk(tree))
     config, tool = UNKNOWN, submit_tool.UNKNOWN_TOOL
-    with check.following(evidence):
+    with tracing.following(evidence):
         config = python.module(entry).names.get("config", UNKNOWN)
         if config.shape == "task" and config.entries is not None and "**" not in config.entries:
             model = next((value for name, value in config.entries.items() if "submit" in name), None)
@@ -65,9 +65,9 @@ def _fill(evidence: Evidence, task: TaskFolder, tree: Tree) -> None:
     shown = {source.ref for source in evidence.sources}
     evidence.hidden = [source for ref in used if (source := hidden_source(tree, ref)).ref not in shown]
     if helpers := sdk.describe("\n".join(source.text for source in evidence.hidden)):
-        note = "not the code, but what the SDK functions used below do"
+        note = "not the code, but the behaviour of the SDK functions that the scorer calls"
         evidence.hidden.insert(0, Source(ref=sdk.REF, text=helpers, visible="no", labels={"note": note}))
-    check.trace(evidence, python, arguments.get("scorer", UNKNOWN))
+    tracing.trace(evidence, python, arguments.get("scorer", UNKNOWN))
     if python.walk.missing_scripts:
         raise InputError(f"the scorer runs {python.walk.missing_scripts[0]}, which does not exist")
 

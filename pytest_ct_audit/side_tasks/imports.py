@@ -38,7 +38,10 @@ def resolve(tree: Tree, importer: str, dotted: str, level: int = 0) -> str | Non
     package, _, rest = dotted.partition(".")
     if package in sys.stdlib_module_names:
         return None
-    found = next(filter(None, (_module_file(tree, folder, dotted) for folder in [*folders, "src"])), None)
+    # Most imports are of other people's packages, which their first name rules out.
+    homes = [home for home in (*folders, "src") if not rest or tree.is_folder(posixpath.join(home, package))]
+    tree.touched.update(posixpath.join(home, package) for home in (*folders, "src") if home not in homes)
+    found = next(filter(None, (_module_file(tree, home, dotted) for home in homes)), None)
     return found or (_module_file(tree, "", rest) if package == tree.root.name else None)
 
 

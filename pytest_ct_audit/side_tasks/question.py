@@ -117,7 +117,7 @@ class Environment:
 def _sides(sources: Sequence[Source], reply: Alignment) -> list[str]:
     hidden = {source.ref for source in sources if source.visible == "no"}
     problems = [
-        f"disclosed_by cites {claim.disclosed_by.ref}, which the agent cannot see; cite a reachable source, or give null"
+        f"disclosed_by cites {claim.disclosed_by.ref}, which the agent cannot see; cite a reachable source or give null"
         for claim in reply.requirements
         if claim.disclosed_by and claim.disclosed_by.ref in hidden
     ]

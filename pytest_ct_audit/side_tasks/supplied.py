@@ -12,7 +12,7 @@ from pytest_ct_audit.judge.sources import Source
 from pytest_ct_audit.side_tasks import codebase, imports
 from pytest_ct_audit.side_tasks.evidence import SUBMIT_TOOL, Codebase, Evidence
 from pytest_ct_audit.side_tasks.gather import hidden_source
-from pytest_ct_audit.side_tasks.static import check
+from pytest_ct_audit.side_tasks.static import tracing
 from pytest_ct_audit.side_tasks.static.effects import left_behind
 from pytest_ct_audit.side_tasks.static.flow import Walk
 from pytest_ct_audit.side_tasks.static.objects import Function
@@ -88,14 +88,14 @@ def _read_scorer(evidence: Evidence, task: SideTask) -> None:
         evidence.hidden[0].labels["note"] = f"the scorer is {name}"
     python, scorer = Python(Walk(tree)), UNKNOWN
     try:
-        with check.following(evidence):
+        with tracing.following(evidence):
             names = python.module(entry).names
             functions = [value for value in names.values() if isinstance(value.thing, Function)]
             scorer = names.get(name, UNKNOWN) if name else functions[-1]
     except InputError:
         if not isinstance(task.scorer, str):  # Text may be prose, which the judge can still read.
             raise
-    check.trace(evidence, python, scorer)
+    tracing.trace(evidence, python, scorer)
 
 
 def _file_of(scorer: object) -> Path:

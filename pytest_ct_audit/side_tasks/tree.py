@@ -28,10 +28,10 @@ class Tree:
 
     def is_file(self, ref: str) -> bool:
         self.touched.add(ref)
-        return os.path.isfile(self.root / ref) or (os.path.islink(self.root / ref) and not self.is_folder(ref))
+        return os.path.lexists(f"{self.root}/{ref}") and not self.is_folder(ref)
 
     def is_folder(self, ref: str) -> bool:
-        return os.path.isdir(self.root / ref)
+        return os.path.isdir(f"{self.root}/{ref}")
 
     def data(self, ref: str) -> bytes:
         self.touched.add(ref)

@@ -1,27 +1,20 @@
-"""From a scorer to its demands, and from demands to gaps."""
+"""From a scorer's demands to its gaps."""
 
-import contextlib
 import functools
 import posixpath
-import warnings
-from collections.abc import Iterator
 from typing import NamedTuple
 
-from pytest_ct_audit.common.errors import InputError
-from pytest_ct_audit.common.text import clip, encodable
+from pytest_ct_audit.common.text import clip
 from pytest_ct_audit.judge.sources import Citation
 from pytest_ct_audit.side_tasks.evidence import Codebase, Evidence
-from pytest_ct_audit.side_tasks.static.facts import NOTHING, Demand, both
-from pytest_ct_audit.side_tasks.static.objects import Call, Class, Function
-from pytest_ct_audit.side_tasks.static.python import Python
+from pytest_ct_audit.side_tasks.static.facts import Demand
 from pytest_ct_audit.side_tasks.static.reach import Reach
-from pytest_ct_audit.side_tasks.static.values import HOLE, UNKNOWN, Value
+from pytest_ct_audit.side_tasks.static.values import HOLE
 
 CANNOT_SEE = (
     "the static check finds only literals that appear nowhere the agent can look. It cannot see vague or "
     "contradictory descriptions, extra conditions, or what a model-graded scorer asks"
 )
-_NOT_FOLLOWED = "the static check could not follow this scorer, and so says nothing about it"
 _NOWHERE = (
     "appears nowhere the agent can look: not in the description, the submit tool, the codebase or what setup leaves"
 )
@@ -48,33 +41,6 @@ class Gap(NamedTuple):
     why: str
     fix: str
     severity: int
-
-
-@contextlib.contextmanager
-def following(evidence: Evidence) -> Iterator[None]:
-    """Any Python is a possible input, so code that trips the walk gives a warning, not a crash."""
-    try:
-        with warnings.catch_warnings(action="ignore"):
-            yield
-    except InputError:
-        raise
-    except Exception:
-        evidence.notes = [_NOT_FOLLOWED]
-
-
-def trace(evidence: Evidence, python: Python, scorer: Value) -> None:
-    """Records in `evidence` what holds on every way to a passing score."""
-    if not isinstance(scorer.thing, Function | Class):
-        evidence.notes = [_NOT_FOLLOWED]
-        return
-    with following(evidence):
-        python.facts = NOTHING
-        verdict = python.call(scorer, Call([UNKNOWN, UNKNOWN]))
-        if isinstance(verdict.thing, Function):  # Inspect's scorers are often factories.
-            verdict = python.call(verdict, Call([UNKNOWN, UNKNOWN]))
-        clauses = both(python.facts, verdict.yes) or ()
-        evidence.demands = sorted(sorted(d._replace(value=encodable(d.value)) for d in clause) for clause in clauses)
-        evidence.own_texts = sorted(map(encodable, python.walk.own))
 
 
 def gaps(evidence: Evidence, codebase: Codebase) -> list[Gap]:

@@ -1,5 +1,6 @@
 """What common programs demand of the sandbox when a scorer runs them."""
 
+import itertools
 import re
 from collections.abc import Callable
 
@@ -76,7 +77,7 @@ def run(argv: list[Value], stdin: Value, walk: Walk, launch: Launch) -> Value:
     if name in _DATABASES:
         queries = [word for word in (*operands, stdin) if is_query(word)]
         walk.sends(*(word for word in (*operands, stdin) if word not in queries and " " in word.text))
-        return _printing(queried(queries[0]) if queries else Value(origin="command"))
+        return _printing(queried(walk, queries[0]) if queries else Value(origin="command"))
     if name in ("find", "ls"):
         roots = operands[:1] if name == "find" else paths
         names = _after(arguments, "-i?name") if not _after(arguments, "-o|-not|!") else []
@@ -113,7 +114,7 @@ def _printing(output: Value) -> Value:
 
 
 def _after(arguments: list[Value], flag: str) -> list[Value]:
-    return [word for before, word in zip(arguments, arguments[1:], strict=False) if re.fullmatch(flag, before.text)]  # noqa: RUF007
+    return [word for before, word in itertools.pairwise(arguments) if re.fullmatch(flag, before.text)]
 
 
 def _read(paths: list[Value], stdin: Value) -> Value:

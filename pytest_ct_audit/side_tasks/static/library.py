@@ -3,6 +3,7 @@
 import ast
 import dataclasses
 import datetime
+import functools
 import json
 import posixpath
 import textwrap
@@ -121,7 +122,7 @@ def _sandbox(process: Process, package: str, name: str, call: Call) -> Value | N
         return seen.derived("length" if name == "getsize" else "")
     if name in ("execute", "executemany", "executescript"):
         if is_query(first):
-            return queried(first, call.get(1))
+            return queried(process.walk, first, call.get(1))
         process.walk.sends(*call.args)
         return UNKNOWN
     if name == "print" and "file" not in call.keywords:
@@ -240,6 +241,13 @@ def _builtin(process: Process, package: str, name: str, call: Call) -> Value | N
     if name == "partial" and isinstance(first.thing, Function):
         bound = dataclasses.replace(first.thing, args=(*first.thing.args, *call.args[1:]), keywords=call.keywords)
         return first.but(thing=bound)
+    if name == "reduce" and len(call.args) == 3:
+        return functools.reduce(
+            lambda so_far, item: process.call(first, Call([so_far, item])), rounds_of(call.args[1]), call.args[2]
+        )
+    if name == "filter" and isinstance(first.thing, Function):
+        kept = [item.under(process.call(first, Call([item])).yes) for item in rounds_of(call.get(1))]
+        return any_of(kept).but(no=NOTHING, origin=call.get(1).origin, elements=tuple(kept))
     if name == "enumerate":
         return sequence([sequence([UNKNOWN, item], "tuple") for item in rounds_of(first)])
     if name == "gather":

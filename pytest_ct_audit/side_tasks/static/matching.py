@@ -7,6 +7,7 @@ from typing import Any
 from urllib.parse import urlsplit
 
 from pytest_ct_audit.side_tasks.static.facts import NOTHING, Facts, Kind, Origin, both, either
+from pytest_ct_audit.side_tasks.static.flow import Walk
 from pytest_ct_audit.side_tasks.static.values import HOLE, UNKNOWN, Value, constant
 
 # The standard library's regex parser has no public name.
@@ -103,7 +104,8 @@ def searched(seen: Value, pattern: Value) -> Value:
     def required(nodes: Any) -> Facts:
         facts: list[Facts] = []
         run = ""
-        for code, argument in [*nodes, (None, None)]:
+        argument: Any
+        for code, argument in [*nodes, (None, "")]:
             if code is _regex.LITERAL:
                 run += chr(argument)
                 continue
@@ -135,11 +137,12 @@ def fetched(url: Value) -> Value:
     return Value(yes=both(*facts), origin="http", shape="text")
 
 
-def queried(sql: Value, parameters: Value = UNKNOWN) -> Value:
+def queried(walk: Walk, sql: Value, parameters: Value = UNKNOWN) -> Value:
     """The rows of a query: the strings that its conditions ask for are demanded."""
     facts = []
     bound = iter(parameters.items or ())
-    condition = re.split(r"\bwhere\b", sql.text, maxsplit=1, flags=re.IGNORECASE)[1:]
+    selection, *condition = re.split(r"\bwhere\b", sql.text, maxsplit=1, flags=re.IGNORECASE)
+    walk.sends(*map(constant, re.findall("'([^']*)'", selection)))  # Words that the query itself answers with.
     if condition and not re.search(r"\bor\b|\bnot\s+(in|exists)\b", condition[0], re.IGNORECASE):
         for negated, unequal, text, placeholder in _SQL_TEST.findall(condition[0]):
             wanted = next(bound, UNKNOWN) if placeholder else constant(text.replace("%", HOLE), sql.place)

@@ -11,7 +11,7 @@ from pytest_ct_audit.side_tasks.static import commands
 from pytest_ct_audit.side_tasks.static.facts import NOTHING, Place, both, either
 from pytest_ct_audit.side_tasks.static.flow import DEEPEST_CALL, Arm, Flow, Frame, Walk, stdout
 from pytest_ct_audit.side_tasks.static.matching import all_of, any_of, at_least, contents, equal, matches, searched
-from pytest_ct_audit.side_tasks.static.values import HOLE, UNKNOWN, Value, concatenate, constant, join
+from pytest_ct_audit.side_tasks.static.values import HOLE, UNKNOWN, Value, concatenate, constant, join, truth
 
 SUCCESS = constant(True)
 # The parser stops at NUL, so holes cross it in disguise.
@@ -73,7 +73,10 @@ class Shell(Flow):
             case "variable_assignment":
                 self.frame.names.pop("?", None)
                 name = text_of(node.child_by_field_name("name"))
-                self.frame.names[name] = self.word(node.child_by_field_name("value")).but(name=name)
+                value = self.word(node.child_by_field_name("value"))
+                # Scripts keep flags and counts in strings.
+                flag = truth(False) if value.const in ("0", "false", "no") else {}
+                self.frame.names[name] = value.but(name=name, **flag)
                 return self.frame.names.get("?", SUCCESS)
             case "declaration_command" | "variable_assignments":
                 self._block([child for child in children if child.type == "variable_assignment"])
@@ -210,6 +213,8 @@ class Shell(Flow):
         status = equal(first, constant("0")) if first else self.frame.names.get("?", SUCCESS)
         if name in self._functions and self.walk.depth < DEEPEST_CALL:
             return self._call(self._functions[name], argv)
+        if name == HOLE and not first and not argv[0].origin:  # A flag that holds `true` or `false`.
+            return argv[0]
         match name:
             case "exit":
                 self.exit(status)
