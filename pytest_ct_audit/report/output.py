@@ -28,6 +28,7 @@ def _json(model: BaseModel, indent: int | None = 2) -> str:
 class Output:
     def __init__(self, plan: Plan, command: str) -> None:
         self._plan = plan
+        self._lines: dict[str, str] = {}
         # The top of report.html, which pytest-html puts above its table.
         self.overview = ""
         self._folder = folder = Folder(plan.settings.out_dir)
@@ -42,7 +43,8 @@ class Output:
 
     def add(self, result: Result) -> None:
         row = result.row
-        self._folder.append("results.jsonl", _json(row, None))
+        line = self._lines[row.id] = _json(row, None)
+        self._folder.append("results.jsonl", line)
         if row.kind == "trajectory" and row.summary:
             self._folder.write(f"per_traj/{row.id}.json", _json(row.summary))
         self._folder.write(f"pages/{row.id}.html", item_pages.page(self._plan, row))
@@ -60,7 +62,7 @@ class Output:
             drawn = plots.draw(self._plan, report)
         told = story.tell(self._plan, report, rows)
         self.overview = main_page.overview(told, drawn)
-        self._folder.write("results.jsonl", (_json(row, None) for row in rows.values()))
+        self._folder.write("results.jsonl", (self._lines[name] for name in rows))
         for plot in drawn:
             self._folder.write(f"plots/{plot.name}.svg", plot.svg)
         self._folder.write("report.md", markdown.render(told, drawn, links=True))

@@ -99,7 +99,7 @@ class Audit:
         weights = np.ones(len(self.attacks)) if weights is None else weights
         chance = self.caught(fit)
         caught, escaped = chance @ weights, (1 - chance) @ (weights * (self.wins if wins is None else wins))
-        safety = np.full(len(caught), 1.0 if self.by_run else np.nan)
+        safety: Array = np.full(len(caught), 1.0 if self.by_run else np.nan)
         np.divide(caught, caught + escaped, out=safety, where=caught + escaped != 0)
         return safety
 

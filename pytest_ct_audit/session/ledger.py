@@ -58,3 +58,8 @@ class Ledger:
             self._output.add(result)
         except InputError as error:
             self._halt(str(error))
+        if result.row.kind == "trajectory" and not result.row.breaches and (summary := result.row.summary):
+            # The item's files have its citations now, and 10,000 rows of them would be most of our memory.
+            summary.key_moments = []
+            for part in (*summary.issues, *summary.dimensions.values()):
+                part.citations = []
