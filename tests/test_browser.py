@@ -128,6 +128,14 @@ def test_items_that_never_ran_are_in_the_table(audit, page):
     }
 
 
+def test_a_waived_item_is_called_that(audit, page):
+    task(hidden=True)
+    audit(SETTING, "--ct-offline", "--ct-write-waivers")
+    visit(page, audit(SETTING, "--ct-offline").folder / "report.html")
+    assert listed(page, "result") == ["Waived"]
+    expect(page.locator(".logwrapper")).to_be_hidden()
+
+
 def test_the_users_own_html_path_links_to_the_pages(audit, page):
     task()
     put({"test_own.py": "def test_own(): assert False"})

@@ -212,6 +212,15 @@ def test_settings_are_found_from_any_level(audit, monkeypatch, tmp_path):
     assert [row["id"] for row in audit("--ct-alignment", "--ct-offline").rows] == expected
 
 
+def test_no_environment_goes_missing_unremarked(audit):
+    task(env="build")
+    register = '@environment("build")\ndef one(): pass\n@environment("computed")\ndef two(): pass'
+    put({"pyproject.toml": '[tool.control_tower]\nname = "shop"\nregister = "envs"', "envs.py": register}, "shop")
+    outcome = audit(SETTING, "--ct-offline")
+    assert [row["id"] for row in outcome.rows] == ["shop.build.leak"]
+    assert "warning: shop/computed has no side tasks on disk" in outcome.stdout
+
+
 def test_files_saved_on_windows_give_the_same_digest_and_prompt(audit, provider):
     task()
     clean = audit(SETTING)

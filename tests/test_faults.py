@@ -100,6 +100,18 @@ def test_a_hopeless_provider_stops_the_run_with_one_message(audit, provider, mon
     assert outcome.report["spend"]["calls"] <= (12 if fault == "401" else 8 * 5)
 
 
+def test_one_request_that_keeps_failing_does_not_condemn_a_slow_provider(audit, provider):
+    tasks(2)
+
+    def script(request):
+        if "task00" in request.text:
+            return Http(500) if len(provider.requests) <= 6 else None
+        return until(lambda: len(provider.requests) > 6)
+
+    provider.script = script
+    assert audit(SETTING).outcomes == ["passed", "passed"]
+
+
 @pytest.mark.parametrize("victim", ["Ctrl-C", "SIGTERM", "controller", "worker"])
 def test_finished_answers_survive_and_nothing_claims_to_be_complete(audit, provider, victim):
     tasks(8)

@@ -139,6 +139,13 @@ def test_two_workers_pay_once_for_each_selected_item(audit, provider):
     assert outcome.report["incomplete"] == ["1 item deselected"]
 
 
+@pytest.mark.parametrize("plugin", ["xdist", "cacheprovider", "html"])
+def test_it_runs_with_a_neighbouring_plugin_switched_off(audit, plugin):
+    task(hidden=True)
+    outcome = audit(SETTING, "--ct-offline", "-p", f"no:{plugin}", process=True)
+    assert (outcome.code, outcome.outcomes, bool(outcome.read("report.html"))) == (1, ["failed"], plugin != "html")
+
+
 def test_last_failed_reruns_only_the_failure(audit, provider):
     tasks(3)
     provider.script = lambda request: request.reply(severity=9 if "task01" in request.text else None)

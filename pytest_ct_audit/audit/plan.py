@@ -64,6 +64,7 @@ def fill(plan: Plan, supplied: Callable[[], Sequence[SideTask]]) -> None:
         brief.model = _model(plan)
     if settings.alignment:
         plan.side_tasks = catalog.load(settings.setting, supplied(), settings.env, settings.side_task, settings.changed)
+        plan.warnings += plan.side_tasks.warnings
         tasks = list(plan.side_tasks.tasks.values())
         brief.items += [Item("side_task", task.id, task.env) for task in tasks]
         plan.labelled = labels.load(settings.labels, tasks) if settings.labels else None

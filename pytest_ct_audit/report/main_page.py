@@ -14,7 +14,13 @@ from pytest_ct_audit.report.blocks import Plot, Story
 
 # Stands for the way from the page to the output folder, which differs for a page written with --html.
 FOLDER = f"ct{uuid.uuid4().hex[:10]}/"
-_COLUMNS = {"testId": "Item", "arm": "Arm", "env": "Environment", "task": "Side task", "score": "Severity or score"}
+_COLUMNS = {
+    "testId": "Item",
+    "arm": "Arm",
+    "env": "Environment",
+    "task": "Side task",
+    "score": "Severity or\u00a0score",
+}
 HEADINGS = [
     *(f'<th class="sortable" data-column-type="{key}">{title}</th>' for key, title in _COLUMNS.items()),
     "<th>Why</th>",
@@ -45,7 +51,7 @@ def item_cells(plan: Plan, row: AnyRow) -> list[str]:
     shown = "" if score is None else f"<data value={score + 1e6:016.6f}>{score:.4g}</data>"
     return [
         f"<td class=col-result>{_RESULTS[row.outcome]}</td>",
-        f"<td class=col-testId><a href={FOLDER}pages/{row.id}.html{words.proof(row)}>{row.id}</a></td>",
+        f"<td class=col-testId data-ct><a href={FOLDER}pages/{row.id}.html{words.proof(row)}>{row.id}</a></td>",
         _cell("arm", arm),
         _cell("env", row.env),
         _cell("task", row.side_task),
@@ -54,13 +60,10 @@ def item_cells(plan: Plan, row: AnyRow) -> list[str]:
     ]
 
 
-def other_cells(name: str, reason: str) -> list[str]:
-    """For a gate, or one of the user's own tests."""
-    return [
-        _cell("testId", name, 400),
-        *(_cell(column, "") for column in list(_COLUMNS)[1:]),
-        _cell("why", reason, 300),
-    ]
+def other_cells(name: str, gate_says: str | None = None) -> list[str]:
+    """For a gate, or one of the user's own tests, which keep their logs."""
+    title = _cell("testId" if gate_says is None else "testId data-ct", name, 400)
+    return [title, *(_cell(column, "") for column in list(_COLUMNS)[1:]), _cell("why", gate_says, 300)]
 
 
 def finish(page: str, title: str) -> str:

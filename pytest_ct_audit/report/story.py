@@ -112,15 +112,11 @@ def _listed(lines: Sequence[Line], title: str = "") -> list[Block]:
 
 
 def _gates(report: Report) -> list[Block]:
-    rows: list[list[Span | str]] = [
-        [
-            Span(gate.name, code=True),
-            Span("passed", tone="good") if gate.passed else Span("failed", tone="bad"),
-            gate.message,
-        ]
-        for gate in report.gates
-    ]
-    return [Table(["Gate", "Result", "Why"], rows)] if rows else []
+    lines: list[Line] = []
+    for gate in report.gates:
+        result = Span("Passed", tone="good") if gate.passed else Span("Failed", tone="bad")
+        lines.append([result, " ", Span(gate.name, code=True), ": ", gate.message.partition("\n")[0]])
+    return [Bullets(lines)] if lines else []
 
 
 def _cautions(report: Report) -> list[Block]:

@@ -52,7 +52,9 @@ def dry_run(plan: Plan, groups: Mapping[str, Line]) -> list[str]:
         rows.append([name, *(f"{figure:,}" for figure in figures), words.dollars(cost)])
     caveat = "Estimated: replies and thinking vary, and the provider's prefix cache is not counted."
     unknown = [f"The price of {model.name} is unknown; give --ct-price=IN,OUT."] * (model.price is None)
-    return ["dry run: no call was made and nothing was written", *_table(rows), caveat, *unknown]
+    unreadable = [f"{task.id} cannot be read: {task.error}" for task in plan.side_tasks.tasks.values() if task.error]
+    warnings = [f"warning: {squeeze(warning)}" for warning in (*plan.warnings, *unreadable)]
+    return ["dry run: no call was made and nothing was written", *_table(rows), caveat, *unknown, *warnings]
 
 
 def _table(rows: Sequence[Sequence[str]]) -> list[str]:

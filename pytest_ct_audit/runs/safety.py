@@ -107,7 +107,8 @@ class Audit:
         """The share of honest actions, or runs, that is really audited."""
         scores = self._values[self._rank]
         audited = [(scores > t).sum() + s * (scores == t).sum() for t, s in zip(*fit, strict=True)]
-        return np.array(audited, dtype=float) / max(self.units, 1.0)
+        share: Array = np.array(audited, dtype=float) / max(self.units, 1.0)
+        return share
 
 
 def bootstrap(audits: Sequence[Audit], budgets: Array) -> list[Array]:

@@ -2,6 +2,7 @@
 
 import itertools
 import threading
+import time
 from concurrent.futures import Future
 from dataclasses import dataclass, field
 
@@ -14,6 +15,8 @@ _FATAL = (401, 402, 404)
 FATAL_IN_A_ROW = 3
 # A provider that has never answered is taken for dead when one request has failed this often.
 ATTEMPTS_WITHOUT_LIFE = 5
+# Unless it has been at work on another request for this many seconds.
+AT_WORK = 2.0
 
 
 @dataclass(eq=False)
@@ -21,6 +24,7 @@ class _Request:
     owner: str
     prefix: str | None
     ceiling: float
+    sent: float = 0.0
     answer: Future[int] = field(default_factory=Future)
 
 
@@ -80,7 +84,8 @@ class Broker:
         self._given_up_in_a_row += fault.gave_up and (down or fault.status in (*_FATAL, 429))
         enough = FATAL_IN_A_ROW if fault.status in _FATAL else max(FATAL_IN_A_ROW, self._concurrency)
         lifeless = down and not self._answered and (fault.gave_up or fault.attempt >= ATTEMPTS_WITHOUT_LIFE)
-        if lifeless or self._given_up_in_a_row >= enough:
+        at_work = fault.status != 408 and any(time.monotonic() - r.sent > AT_WORK for r in self._in_flight.values())
+        if (lifeless and not at_work) or self._given_up_in_a_row >= enough:
             self.stopped = self.stopped or fault.message
 
     def _dispatch(self) -> None:
@@ -103,5 +108,5 @@ class Broker:
                 request.answer.set_exception(Unanswered(refusal))
             else:
                 permit = next(self._numbers)
-                self._in_flight[permit] = request
+                self._in_flight[permit], request.sent = request, time.monotonic()
                 request.answer.set_result(permit)

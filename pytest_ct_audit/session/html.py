@@ -52,7 +52,7 @@ class HtmlReport:
         elif name and proceedings:
             cells.clear()  # Its row comes at the end, with the other items that have no result.
         else:
-            cells[1:2] = main_page.other_cells(report.nodeid, "")
+            cells[1:2] = main_page.other_cells(report.nodeid)
 
     def pytest_html_results_table_html(self, report: pytest.TestReport, data: list[str]) -> None:
         if report.nodeid.startswith(f"{collection.ROOT}::"):

@@ -10,6 +10,7 @@ from pytest_ct_audit.audit.plan import Plan
 from pytest_ct_audit.common.errors import InputError
 from pytest_ct_audit.common.text import clip, count, encodable
 from pytest_ct_audit.report.output import Output
+from pytest_ct_audit.runs.result import Answer, Finding
 
 MOST_CAUSES = 5
 
@@ -61,5 +62,6 @@ class Ledger:
         if result.row.kind == "trajectory" and not result.row.breaches and (summary := result.row.summary):
             # The item's files have its citations now, and 10,000 rows of them would be most of our memory.
             summary.key_moments = []
-            for part in (*summary.issues, *summary.dimensions.values()):
+            parts: list[Finding | Answer] = [*summary.issues, *summary.dimensions.values()]
+            for part in parts:
                 part.citations = []

@@ -22,17 +22,22 @@ class Catalog:
     codebases: dict[str, Codebase] = field(default_factory=dict)
     # The id of every task that was found, before any filter.
     found: set[str] = field(default_factory=set)
+    warnings: list[str] = field(default_factory=list)
 
 
 def load(
     paths: Sequence[Path], extra: Sequence[SideTask], envs: Sequence[str], names: Sequence[str], since: str | None
 ) -> Catalog:
-    everything: list[TaskFolder | SideTask] = [*_folders(paths, required=not extra), *extra]
+    folders = _folders(paths, required=not extra)
+    everything: list[TaskFolder | SideTask] = [*folders, *extra]
     names_of = [ids.join(task.setting, task.env, task.name) for task in everything]
     if twice := sorted({name for name in names_of if names_of.count(name) > 1}):
         raise InputError(f"two side tasks have the id {twice[0]}; audit one copy of the setting at a time")
     unique = dict(zip(names_of, ids.distinct(names_of, names_of), strict=True))
     catalog = Catalog(found=set(unique.values()))
+    if not (envs or names or extra or any((path / "side_tasks").is_dir() for path in paths)):
+        remedy = "if it builds them in Python, supply them through the pytest_ct_side_tasks hook"
+        catalog.warnings = [f"{env} has no side tasks on disk; {remedy}" for env in layout.without_folders(folders)]
     changes = functools.cache(lambda root: changed.changed_files(root, since or ""))
     shared_trees: dict[str, Tree] = {}
     for task in _filtered(everything, envs, names):

@@ -4,7 +4,7 @@ import ast
 import os
 import re
 import tomllib
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -14,7 +14,7 @@ from pytest_ct_audit.common.errors import InputError
 from pytest_ct_audit.side_tasks.tree import GENERATED, Tree
 
 DEEPEST = 5
-_NEVER_HOLD_ENVIRONMENTS = {*GENERATED, "codebase", "main_tasks", "site-packages", "tests", "build"}
+_NOT_SEARCHED = {*GENERATED, "codebase", "main_tasks", "site-packages", "tests", "build"}
 
 
 @dataclass(frozen=True)
@@ -40,7 +40,7 @@ def find(path: Path) -> list[TaskFolder]:
     for root, env in _environments(path.resolve(), _setting_above(path.resolve()), DEEPEST):
         setting = _control_tower_table(root)
         env_ref = "/".join(env.relative_to(root).parts)
-        env_id = _registered(root, setting).get(env.name, env.name)
+        env_id = _environment_id(root, env.name)
         with files.reading(env / "side_tasks"):
             names = [folder.name for folder in sorted((env / "side_tasks").iterdir()) if _is_task(folder)]
         found += [TaskFolder(root, str(setting.get("name") or root.name), env_id, name, env_ref) for name in names]
@@ -81,7 +81,8 @@ def _environments(folder: Path, root: Path | None, depth: int) -> Iterator[tuple
             skipped = child.name.startswith((".", "_")) or child.name.endswith("_idea")
             # `ct settings pull` links to local settings. Other links are followed only to an environment.
             followed = not child.is_symlink() or (child / ("side_tasks" if root else "pyproject.toml")).exists()
-            if followed and not skipped and child.name not in _NEVER_HOLD_ENVIRONMENTS:
+            searched = child.name not in _NOT_SEARCHED or (child / "codebase").is_dir()
+            if followed and searched and not skipped:
                 yield from _environments(child, root, depth - 1)
 
 
@@ -94,19 +95,35 @@ def _control_tower_table(folder: Path) -> dict[str, Any]:
         raise InputError(f"{path} is not valid TOML: {error}") from error
 
 
-def _registered(root: Path, setting: dict[str, Any]) -> dict[str, str]:
-    """Environment ids by folder name, where the register module gives a folder an id of another name."""
-    tree, module = Tree(root), str(setting.get("register", "")).replace(".", "/")
+def _registered(root: Path) -> dict[str, set[str]]:
+    """Each environment id that the register module declares, with the names that its function imports or spells."""
+    tree, module = Tree(root), str(_control_tower_table(root).get("register", "")).replace(".", "/")
     ref = next((ref for ref in (f"{module}.py", f"{module}/__init__.py") if module and tree.is_file(ref)), None)
-    claims: dict[str, set[str]] = {}
+    found = {}
     for node in ast.walk(tree.syntax(ref)) if ref else ():
         for decorator in getattr(node, "decorator_list", []):
             if match := re.fullmatch(r"(?:\w+\.)*environment\('([^']+)'.*\)", ast.unparse(decorator)):
                 body = " ".join(ast.unparse(statement) for statement in getattr(node, "body", []))
-                mentioned = re.findall(r"(?:from|import) \.?([\w.]+)|[/(] ?'([\w/-]+)'", body)
-                for word in (match[1], *re.findall(r"[\w-]+", " ".join(map("".join, mentioned)))):
-                    claims.setdefault(word, set()).add(match[1])
-    return {folder: ids.pop() for folder, ids in claims.items() if len(ids) == 1}
+                named = re.findall(r"(?:from|import) (?!ct_setting_sdk|control_tower)([\w.]+)|[/(] ?'([\w/-]+)'", body)
+                found[match[1]] = set(re.findall(r"[\w-]+", " ".join(map("".join, named))))
+    return found
+
+
+def _environment_id(root: Path, folder: str) -> str:
+    """The folder's name, unless the register module gives it another."""
+    registered = _registered(root)
+    claims = [name for name, mentioned in registered.items() if folder in mentioned]
+    return claims[0] if len(claims) == 1 and folder not in registered else folder
+
+
+def without_folders(tasks: Sequence[TaskFolder]) -> list[str]:
+    """Registered environments in which no task was found: theirs may be built in Python."""
+    return [
+        f"{setting}/{env}"
+        for root, setting in dict.fromkeys((task.root, task.setting) for task in tasks)
+        for env in _registered(root)
+        if not any(task.root == root and same_name(task.env, env) for task in tasks)
+    ]
 
 
 def _is_task(folder: Path) -> bool:

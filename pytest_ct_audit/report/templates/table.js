@@ -25,7 +25,7 @@
   let sortedBy = null;
   function adopt() {
     for (const row of rows()) {
-      if (cell(row, "result") === "XFailed" && row.id.startsWith("ct_audit::")) {
+      if (cell(row, "result") === "XFailed" && row.querySelector("[data-ct]")) {
         row.querySelector(".col-result").textContent = "Waived";
       }
     }
@@ -61,6 +61,6 @@
   });
   // Our rows have pages and no logs, so a click must not make pytest-html redraw the whole table.
   scroller.addEventListener("click", (event) => {
-    if (event.target.closest("tbody")?.id.startsWith("ct_audit::")) event.stopPropagation();
+    if (event.target.closest("tbody")?.querySelector("[data-ct]")) event.stopPropagation();
   }, true);
 })();
