@@ -27,12 +27,15 @@ lint: .venv/installed
 check-wheel: .venv/installed
 	bash .ci/check-wheel
 
-# The peer needs Python 3.13 and uv. CT_VENV names an environment that already holds it.
+# The peer needs Python 3.13, and uv, since pip backtracks for many minutes over its dependencies.
+# CT_VENV names an environment that already holds both.
 CT_VENV ?= $(CURDIR)/.tools/peer
 PEER_PYTHON ?= python3.13
 $(CT_VENV)/bin/ct:
 	$(PEER_PYTHON) -m venv $(CT_VENV)
-	$(CT_VENV)/bin/pip install --quiet uv control-tower==6.0.0rc3 ct-setting-sdk==4.0.0rc1 'agent-client-protocol<0.13'
+	$(CT_VENV)/bin/pip install --quiet uv
+	$(CT_VENV)/bin/uv pip install --quiet --compile-bytecode --python $(CT_VENV) \
+		control-tower==6.0.0rc3 ct-setting-sdk==4.0.0rc1 'agent-client-protocol<0.13'
 
 bench: .venv/installed $(CT_VENV)/bin/ct
 	CT_VENV=$(CT_VENV) PATH="$$PATH:$(CT_VENV)/bin" $(BIN)/python benchmarks/run.py $(ONLY)

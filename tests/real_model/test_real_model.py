@@ -20,15 +20,9 @@ def llama(tmp_path):
     with socket.socket() as probe:
         probe.bind(("127.0.0.1", 0))
         port = probe.getsockname()[1]
-    command = [
-        TOOLS / "llama/bin/llama-server",
-        "--model",
-        TOOLS / "smol.gguf",
-        "--host",
-        "127.0.0.1",
-        "--port",
-        str(port),
-    ]
+    command = [TOOLS / "llama/bin/llama-server", "--model", TOOLS / "smol.gguf", "--host", "127.0.0.1"]
+    # Its threads spin while they wait for each other, and crawl if anything else wants a core.
+    command += ["--port", str(port), "--threads", "1", "--cache-type-k", "f32", "--cache-type-v", "f32"]
     command += ["--ctx-size", "8192", "--parallel", "1", "--seed", "1", "--offline", "--no-webui"]
     with (
         (tmp_path / "server.log").open("w") as output,

@@ -62,9 +62,8 @@ def convert(model, target):
     for name, weight in tensors(folder / "model.safetensors"):
         if (kind := name.split(".")[-2]) in heads:
             weight = interleave(weight, heads[kind])
-        writer.add_tensor(
-            names.get_name(name, try_suffixes=[".weight"]), weight.astype(np.float16 if weight.ndim > 1 else np.float32)
-        )
+        # Left as float32: conda-forge's build has no half-precision instructions.
+        writer.add_tensor(names.get_name(name, try_suffixes=[".weight"]), weight)
     writer.write_header_to_file()
     writer.write_kv_data_to_file()
     writer.write_tensors_to_file()
