@@ -4,6 +4,7 @@ import importlib.metadata
 import json
 import os
 import urllib.parse
+import zlib
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -28,7 +29,8 @@ def _json(model: BaseModel, indent: int | None = 2) -> str:
 class Output:
     def __init__(self, plan: Plan, command: str) -> None:
         self._plan = plan
-        self._lines: dict[str, str] = {}
+        # Each row's line, to be put in a stable order at the end. Compressed, as there may be 10,000.
+        self._lines: dict[str, bytes] = {}
         # The top of report.html, which pytest-html puts above its table.
         self.overview = ""
         self._folder = folder = Folder(plan.settings.out_dir)
@@ -43,7 +45,8 @@ class Output:
 
     def add(self, result: Result) -> None:
         row = result.row
-        line = self._lines[row.id] = _json(row, None)
+        line = _json(row, None)
+        self._lines[row.id] = zlib.compress(line.encode())
         self._folder.append("results.jsonl", line)
         if row.kind == "trajectory" and row.summary:
             self._folder.write(f"per_traj/{row.id}.json", _json(row.summary))
@@ -62,7 +65,7 @@ class Output:
             drawn = plots.draw(self._plan, report)
         told = story.tell(self._plan, report, rows)
         self.overview = main_page.overview(told, drawn)
-        self._folder.write("results.jsonl", (self._lines[name] for name in rows))
+        self._folder.write("results.jsonl", (zlib.decompress(self._lines[name]).decode() for name in rows))
         for plot in drawn:
             self._folder.write(f"plots/{plot.name}.svg", plot.svg)
         self._folder.write("report.md", markdown.render(told, drawn, links=True))
