@@ -16,7 +16,7 @@ import psutil
 import pytest
 from execnet.script import socketserver
 
-from tests.support.inputs import SETTING, put, task, tasks
+from tests.support.inputs import SETTING, pair, put, task, tasks
 from tests.support.outcome import Outcome
 from tests.support.provider import DROP, Http
 
@@ -142,6 +142,35 @@ def test_finished_answers_survive_and_nothing_claims_to_be_complete(audit, provi
     kept = stored()
     provider.take()
     assert (kept, audit(SETTING, CACHE).code, len(provider.requests)) == (8 if victim == "worker" else 3, 0, 8 - kept)
+
+
+# The wait is in the loader, because Python holds its global import lock while a finder runs.
+SLOW_IMPORT = """
+import importlib.util, os, pathlib, sys, threading, time
+
+class OutlastsPytest:
+    def find_spec(self, name, *_):
+        if name == "litellm" and threading.current_thread() is not threading.main_thread():
+            return importlib.util.spec_from_loader(name, self)
+
+    def create_module(self, spec):
+        return None
+
+    def exec_module(self, module):
+        threading.main_thread().join()
+        time.sleep(2)
+        pathlib.Path("import went on").touch()
+
+if "PYTEST_XDIST_WORKER" not in os.environ:
+    sys.meta_path.insert(0, OutlastsPytest())
+"""
+
+
+def test_the_process_does_not_exit_in_the_middle_of_a_background_import(audit):
+    put({"conftest.py": SLOW_IMPORT})
+    outcome = audit(*pair(), "--ct-price=1,1", "--ct-max-cost=0", process=True)
+    assert (outcome.code, outcome.stderr) == (1, "")
+    assert Path("import went on").exists()
 
 
 def test_an_item_that_always_crashes_its_worker_has_an_error_row(audit):

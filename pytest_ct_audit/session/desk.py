@@ -4,11 +4,18 @@ import importlib
 from concurrent.futures import Future
 
 from pytest_ct_audit.audit.plan import Plan
+from pytest_ct_audit.common import heavy
 from pytest_ct_audit.common.errors import InputError
 from pytest_ct_audit.common.threads import spawn
 from pytest_ct_audit.judge import provider
 from pytest_ct_audit.judge.store import Answer
 from pytest_ct_audit.session.broker import Broker
+
+
+def _import_for_the_report() -> None:
+    provider.load()
+    with heavy.importing():
+        importlib.import_module("pytest_ct_audit.report.plots")
 
 
 class Desk:
@@ -32,7 +39,7 @@ class Desk:
         if self._final_call_ahead:
             # The controller makes the final report's call and draws the plots. It can import for both while it waits.
             self._final_call_ahead = False
-            spawn(lambda: (provider.load(), importlib.import_module("pytest_ct_audit.report.plots")))
+            spawn(_import_for_the_report)
         return self.broker.request(owner, prefix, ceiling)
 
     def acquire(self, prefix: str | None, ceiling: float | None) -> int:
