@@ -146,7 +146,12 @@ def test_finished_answers_survive_and_nothing_claims_to_be_complete(audit, provi
 
 # The wait is in the loader, because Python holds its global import lock while a finder runs.
 SLOW_IMPORT = """
-import importlib.util, os, pathlib, sys, threading, time
+import importlib.util, pathlib, sys, threading, time
+
+finished = threading.Event()
+
+def pytest_unconfigure():
+    finished.set()
 
 class OutlastsPytest:
     def find_spec(self, name, *_):
@@ -157,12 +162,13 @@ class OutlastsPytest:
         return None
 
     def exec_module(self, module):
-        threading.main_thread().join()
+        finished.wait()
         time.sleep(2)
         pathlib.Path("import went on").touch()
 
-if "PYTEST_XDIST_WORKER" not in os.environ:
-    sys.meta_path.insert(0, OutlastsPytest())
+def pytest_configure(config):
+    if not hasattr(config, "workerinput"):
+        sys.meta_path.insert(0, OutlastsPytest())
 """
 
 
@@ -171,6 +177,34 @@ def test_the_process_does_not_exit_in_the_middle_of_a_background_import(audit):
     outcome = audit(*pair(), "--ct-price=1,1", "--ct-max-cost=0", process=True)
     assert (outcome.code, outcome.stderr) == (1, "")
     assert Path("import went on").exists()
+
+
+# litellm hides its own warnings with a filter, which pytest drops if an item ends in the middle of the import.
+END_AN_ITEM_MID_IMPORT = """
+import sys, time, pytest
+
+def pytest_runtest_teardown(item):
+    while "task00" in item.name and "litellm.types.utils" not in sys.modules:
+        time.sleep(0.001)
+
+@pytest.hookimpl(wrapper=True, tryfirst=True)
+def pytest_runtest_protocol(item):
+    result = yield
+    time.sleep(2 * ("task00" in item.name))
+    return result
+"""
+USERS_TEST = "import warnings\ndef test_mine():\n    warnings.warn('my own warning')"
+
+
+@pytest.mark.parametrize("action", ["default", "error"])
+def test_warnings_from_a_background_import_are_hidden_and_the_users_own_are_not(audit, action):
+    tasks(1)
+    audit(SETTING, CACHE)
+    tasks(2)  # The first is stored, so pytest moves on while litellm is imported for the second.
+    put({"conftest.py": END_AN_ITEM_MID_IMPORT, "test_mine.py": USERS_TEST})
+    outcome = audit(SETTING, CACHE, "test_mine.py", "-n1", f"-W{action}::UserWarning", process=True)
+    assert (outcome.stderr, outcome.outcomes) == ("", ["passed", "passed"])
+    assert "my own warning" in outcome.stdout and "pydantic" not in outcome.stdout
 
 
 def test_an_item_that_always_crashes_its_worker_has_an_error_row(audit):

@@ -12,6 +12,12 @@ _UNDER_WAY = threading.RLock()
 atexit.register(_UNDER_WAY.acquire)
 
 
+def wait() -> None:
+    """Returns once no other thread is in the middle of an import."""
+    with _UNDER_WAY:
+        pass
+
+
 @contextlib.contextmanager
 def importing() -> Iterator[None]:
     """Keeps the garbage collector off the objects that an import makes, which never die.

@@ -18,6 +18,7 @@ from pytest_ct_audit.report import terminal
 from pytest_ct_audit.session import collection, configuration, distribution, gate_rows, link, worker
 from pytest_ct_audit.session.desk import Desk
 from pytest_ct_audit.session.html import HtmlReport
+from pytest_ct_audit.session.library_warnings import LibraryWarnings
 from pytest_ct_audit.session.proceedings import Proceedings
 
 
@@ -33,6 +34,7 @@ def _as_usage_error() -> Iterator[None]:
 def start(config: pytest.Config) -> None:
     with _as_usage_error():
         config.pluginmanager.register(Controller(config), "ct_audit_controller")
+    config.pluginmanager.register(LibraryWarnings())
 
 
 class Controller:

@@ -13,6 +13,7 @@ from pytest_ct_audit.judge.judge import Judge
 from pytest_ct_audit.report import failures
 from pytest_ct_audit.session import collection
 from pytest_ct_audit.session.lanes import Lookahead
+from pytest_ct_audit.session.library_warnings import LibraryWarnings
 from pytest_ct_audit.session.link import RemoteDesk
 
 if TYPE_CHECKING:
@@ -29,6 +30,7 @@ def start_remote(config: pytest.Config) -> None:
     # A worker parses the original arguments, and so has seen none of the controller's changes to them.
     config.option.loadgroup = sent["lanes"]
     collection.take_node_ids(config)
+    config.pluginmanager.register(LibraryWarnings())
     start(config, brief, RemoteDesk(sent["channel"]), sent["wanted"], sent["lanes"])
 
 
