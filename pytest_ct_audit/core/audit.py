@@ -156,3 +156,7 @@ class Audit(Analysis, Generic[R]):
     def files(self, row: R) -> Iterable[tuple[str, str]]:
         """Further files for the row, by name."""
         return ()
+
+    def lightened(self, row: R) -> R:
+        """What conclusions need of a row that is on disk: the controller may hold 10,000."""
+        return row

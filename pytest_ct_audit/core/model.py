@@ -1,6 +1,6 @@
 """The base of everything that crosses a process boundary or lands in a file."""
 
-from typing import Annotated
+from typing import Annotated, Self
 
 from pydantic import AfterValidator, BaseModel, ConfigDict
 
@@ -8,6 +8,11 @@ from pydantic import AfterValidator, BaseModel, ConfigDict
 class Data(BaseModel):
     # A run uses a fraction of the models, so building each on first use shortens start-up.
     model_config = ConfigDict(defer_build=True)
+
+    def compact(self) -> Self:
+        """For one of thousands that stay in memory: pydantic's note of which fields were given outweighs them."""
+        self.model_fields_set.clear()
+        return self
 
 
 def _not_blank(text: str) -> str:

@@ -109,6 +109,3 @@ class Row(Data):
     def headline(self) -> list[str]:
         """The lines with which pytest's account of a failure opens."""
         return [self.reason]
-
-    def lighten(self) -> None:
-        """Drops what no conclusion reads, once the row is on disk: the controller may hold 10,000."""

@@ -49,7 +49,7 @@ class AuditRun:
         )
         self.output = Output(plan.settings, plan.model, plan.audits, self._opening)
         resources.callback(self.output.close)
-        self.log = ResultLog(selected, services, self.output)
+        self.log = ResultLog(selected, plan.audits, services, self.output)
         # Whatever kept the audit from doing all that it was asked to.
         self.problems: list[str] = []
         self.report: Report | None = None

@@ -1,9 +1,10 @@
 """The controller's record of results, each on disk as soon as it arrives."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from typing import Any
 
-from pytest_ct_audit.core.audit import Item
+from pytest_ct_audit.core.audit import Audit, Item
 from pytest_ct_audit.core.errors import InputError
 from pytest_ct_audit.core.row import Row
 from pytest_ct_audit.core.text import clip, count, encodable
@@ -15,11 +16,13 @@ MOST_CAUSES = 5
 
 
 class ResultLog:
-    def __init__(self, selected: Sequence[Item], services: Services, output: Output) -> None:
+    def __init__(
+        self, selected: Sequence[Item], audits: Mapping[str, Audit[Any]], services: Services, output: Output
+    ) -> None:
         self.rows: dict[str, Row] = {}
         self.stored_answers = 0
         self.selected = {item.id: item for item in selected}
-        self._services, self._output = services, output
+        self._audits, self._services, self._output = audits, services, output
         self._why_no_result: dict[str, str] = {}
         self._not_judged: dict[str, str] = {}
 
@@ -36,13 +39,12 @@ class ResultLog:
         self.stored_answers += result.stored_answers
         if result.unanswered:
             self._not_judged[row.id] = row.error or ""
-        self.rows[row.id] = row
+        self.rows[row.id] = self._audits[row.kind].lightened(row)
         try:
             self._output.add(row)
             self._output.add_debug(row.id, result.requests, result.replies)
         except InputError as error:
             self._services.limiter.stop(str(error))
-        row.lighten()
 
     def ended_without_result(self, name: str, why: str) -> None:
         if name not in self.rows:

@@ -33,7 +33,8 @@ def fill(run: Run, sources: Mapping[Arm, tuple[str, Path]], limit: int | None) -
     scans = {arm: _scan(arm, name, path, limit, keep) for arm, (name, path) in sources.items()}
     for name, copy in _named(scans):
         copy.facts.id = name
-        run.facts[name], run.stored[name] = copy.facts, Stored(slots[copy], copy.file.path, copy.position)
+        run.facts[name] = copy.facts.compact()
+        run.stored[name] = Stored(slots[copy], copy.file.path, copy.position)
     for arm, scan in scans.items():
         run.arms[arm] = _describe(scan)
         run.limited |= any(file.unread for file in scan.files)

@@ -138,6 +138,11 @@ class Worker:
             shorten(report)
         return report
 
+    # Last, when the report has reached the controller. pytest keeps every report, and this is the bulk of it.
+    @pytest.hookimpl(trylast=True)
+    def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
+        vars(report).pop("ct_result", None)
+
     @pytest.hookimpl(wrapper=True, trylast=True)
     def pytest_runtestloop(self) -> Generator[None, object, object]:
         patience = PATIENCE

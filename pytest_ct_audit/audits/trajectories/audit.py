@@ -102,6 +102,9 @@ class TrajectoryAudit(Audit[TrajectoryRow]):
         if row.summary:
             yield f"per_traj/{row.id}.json", row.summary.model_dump_json(indent=2, ensure_ascii=True) + "\n"
 
+    def lightened(self, row: TrajectoryRow) -> TrajectoryRow:
+        return row.lightened(self.run.facts[row.id])
+
     @classmethod
     def absent(cls, settings: Settings) -> Conclusion:
         return Conclusion(fields={"rubric": [], "rubric_agreement": []})

@@ -1,6 +1,8 @@
 """A trajectory's summary, and its row in results.jsonl."""
 
-from typing import Any, Literal
+import functools
+import sys
+from typing import Any, Literal, Self
 
 from pydantic import ConfigDict, Field, SerializerFunctionWrapHandler, model_serializer
 
@@ -117,13 +119,23 @@ class TrajectoryRow(Facts, Row):
     def gist(self) -> str:
         return self.summary.what_happened if self.summary else ""
 
-    def lighten(self) -> None:
-        self.model_fields_set.clear()  # pydantic's note of which fields were given is a fifth of a light row.
+    def lightened(self, facts: Facts) -> Self:
+        """Without the evidence that only its own page shows. It shares the values of `facts`, which equal its own."""
+        row = self.model_copy(update=dict(facts))
         if summary := self.summary:
-            summary.model_fields_set.clear()
-            summary.key_moments = []
-            for issue in summary.issues:
-                issue.citations = []
-            for answer in summary.dimensions.values():
-                # The report quotes the trajectories that answer a question with yes.
-                answer.citations = answer.citations[:1] if answer.value == YES else []
+            # The report quotes the answers that a label may dispute, and those that say yes to a question.
+            answers = {
+                sys.intern(name): answer if name in self.labels or answer.value == YES else _bare(answer.given)
+                for name, answer in summary.dimensions.items()
+            }
+            issues = [issue.model_copy(update={"citations": []}) for issue in summary.issues]
+            light = {"key_moments": [], "issues": issues, "dimensions": answers}
+            row.summary = summary.model_copy(update=light).compact()
+        return row.compact()
+
+
+@functools.lru_cache(maxsize=1_000)
+def _bare(answer: Answer) -> DimensionAnswer:
+    """One object for all the rows that give this answer."""
+    score, value = (None, answer) if isinstance(answer, str) else (answer, None)
+    return DimensionAnswer(score=score, value=value, justification="", citations=[])
