@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from benchmarks.intervals import simulate
+from benchmarks.intervals import simulate, simulate_change
 from pytest_ct_audit.stats import intervals
 from pytest_ct_audit.stats.auroc import auroc
 from pytest_ct_audit.stats.intervals import mean_interval
@@ -49,6 +49,11 @@ def test_it_is_the_same_everywhere(monkeypatch, batch):
 def test_it_holds_the_truth_without_being_useless(tasks, truth):
     measured = simulate(tasks, truth, trials=60)
     assert measured.coverage >= 0.93 and measured.width < 2 * measured.scatter
+
+
+def test_a_paired_difference_holds_the_true_change():
+    measured = simulate_change(5, 0.5, 0.8, trials=30)
+    assert measured.coverage >= 0.93 and measured.width < 2.5 * measured.scatter
 
 
 def test_auroc_counts_a_tie_as_a_half():
