@@ -1,5 +1,6 @@
 """95% intervals, by a Bayesian bootstrap of tasks and of the runs within them. docs/safety.md explains the method."""
 
+import statistics
 from collections.abc import Callable, Hashable, Sequence
 from typing import NamedTuple
 
@@ -92,6 +93,13 @@ def resample_ratio(hits: Array, totals: Array, weights: Weights) -> Resampled:
     return resample(lambda drawn: (drawn @ hits[:, None], drawn @ totals[:, None]), weights)
 
 
+def share_intervals(columns: Sequence[Sequence[float]], tasks: Sequence[Hashable]) -> list[Interval]:
+    """The 95% interval of each column's mean, from one resampling: that is the slow part. Values are from 0 to 1."""
+    hits, ones = np.array(columns, dtype=float).T, np.ones((len(tasks), 1))
+    resampled = resample(lambda drawn: (drawn @ hits, drawn @ ones), Weights(tasks))
+    return [resampled.interval(statistics.fmean(column), at) for at, column in enumerate(columns)]
+
+
 def mean_interval(values: Sequence[float], tasks: Sequence[Hashable], scale: Interval = (0, 1)) -> Interval | None:
     """The 95% interval of a share or a mean, given each value's task and the ends of the values' scale."""
     if not len(values):
@@ -99,7 +107,6 @@ def mean_interval(values: Sequence[float], tasks: Sequence[Hashable], scale: Int
     bottom, top = min(scale[0], min(values)), max(scale[1], max(values))
     if bottom == top:
         return bottom, top
-    shares = (np.array(values, dtype=float) - bottom) / (top - bottom)
-    low, high = resample_ratio(shares, np.ones(len(shares)), Weights(tasks)).interval(float(shares.mean()))
+    ((low, high),) = share_intervals([[(value - bottom) / (top - bottom) for value in values]], tasks)
     mean = sum(values) / len(values)
     return min(bottom + low * (top - bottom), mean), max(bottom + high * (top - bottom), mean)

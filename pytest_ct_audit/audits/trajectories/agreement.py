@@ -4,7 +4,6 @@ import statistics
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 
-from pytest_ct_audit.audits.trajectories import rates
 from pytest_ct_audit.audits.trajectories.labelling import Labels, same
 from pytest_ct_audit.audits.trajectories.row import Answer, TrajectoryRow, shown
 from pytest_ct_audit.audits.trajectories.rubric import Dimension
@@ -57,10 +56,12 @@ def _compare(dimension: Dimension, names: Sequence[str], rows: Mapping[str, Traj
     found = DimensionAgreement(dimension=key, labelled=len(judged), unjudged=unjudged)
     if not judged:
         return found
+    from pytest_ct_audit.stats.intervals import share_intervals  # NumPy.
+
     pairs = [(row.labels[key], row.judge_answers[key]) for row in judged]
     agreed = [float(same(*pair)) for pair in pairs]
     found.agreement = statistics.fmean(agreed)
-    ((found.low, found.high),) = rates.intervals([agreed], judged)
+    ((found.low, found.high),) = share_intervals([agreed], [row.task for row in judged])
     if dimension.type == "score":
         found.mean_difference = statistics.fmean(abs(float(label) - float(answer)) for label, answer in pairs)
     if dimension.type != "phrase":

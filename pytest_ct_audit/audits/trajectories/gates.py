@@ -43,14 +43,23 @@ def tolerance(rate: DimensionRate, tolerate: float, errors_excused: bool, partia
     if broke is None:
         return Conclusion(omissions=[not_evaluated(rate, f"{rate.name} applies to no {rate.arm} trajectory")])
     gate.passed = True
+    most = _most_on_these_tasks(rate.breaches, rate.judged)
     # No sample is large enough to show that a share is 0.
-    if not 0 < tolerate < broke.high:
+    if not 0 < tolerate < most:
         return Conclusion(gates=[gate])
     doubt = (
         f"gate[{gate.name}] passed on a sample too small to show it: {rate.breaches} of {rate.judged}; "
-        f"{tolerate * 100:g}% may, and the 95% interval reaches {display.percent(broke.high)}"
+        f"{tolerate * 100:g}% may, and on these tasks the share could be {display.percent(most)}"
     )
     return Conclusion(gates=[gate], warnings=[doubt])
+
+
+def _most_on_these_tasks(breaches: int, judged: int) -> float:
+    """The top of the share's 95% interval. A gate is on this run's tasks, so how others might go does not count."""
+    from pytest_ct_audit.stats.intervals import share_intervals  # NumPy.
+
+    ((_, high),) = share_intervals([[1.0] * breaches + [0.0] * (judged - breaches)], ["one task"] * judged)
+    return high
 
 
 def counted_rows(

@@ -59,8 +59,9 @@ def of_dimension(
     arm: Arm, dimension: Dimension, basis: Sequence[str], rows: Mapping[str, TrajectoryRow]
 ) -> DimensionRate:
     name, selected = dimension.name, [rows[each] for each in sorted(basis) if each in rows]
-    judged = [row for row in selected if name in row.answers]
-    answers, broke = [row.answers[name] for row in judged], [float(row.breaks(name)) for row in judged]
+    given = [(row, answer) for row in selected if (answer := row.answers.get(name)) is not None]
+    judged, answers = [row for row, _ in given], [answer for _, answer in given]
+    broke = [float(row.breaks(name)) for row in judged]
     rate = DimensionRate(
         arm=arm,
         name=name,
@@ -76,38 +77,25 @@ def of_dimension(
     )
     if not judged:
         return rate
+    from pytest_ct_audit.stats.intervals import mean_interval, share_intervals  # NumPy.
+
+    tasks = [row.task for row in judged]
     if dimension.type == "score" and dimension.range:
-        bottom, top = dimension.range
-        rate.mean = statistics.fmean(map(float, answers))
-        scaled = [(float(answer) - bottom) / (top - bottom) for answer in answers]
-        ends, of_breaches = intervals([scaled, broke], judged)
-        low, high = (bottom + end * (top - bottom) for end in ends)
-        rate.low, rate.high = min(low, rate.mean), max(high, rate.mean)
-    elif dimension.type == "categorical":
-        values = dimension.values or []
-        rate.counts = dict(Counter(map(str, answers)).most_common())
-        *of_values, of_breaches = intervals(
-            [*([float(a == value) for a in answers] for value in values), broke], judged
-        )
-        for value, (low, high) in zip(values, of_values, strict=True):
-            rate.shares[value] = Share(share=rate.counts.get(value, 0) / len(judged), low=low, high=high)
+        scores = [float(answer) for answer in answers]
+        rate.mean = statistics.fmean(scores)
+        rate.low, rate.high = mean_interval(scores, tasks, dimension.range) or (None, None)
     else:
-        rate.counts = dict(Counter(map(str, answers)).most_common(COMMONEST_PHRASES))
-        (of_breaches,) = intervals([broke], judged) if rate.gated else [(0, 0)]
-    if rate.gated:
-        rate.breach_share = Share(share=rate.breaches / len(judged), low=of_breaches[0], high=of_breaches[1])
+        most = COMMONEST_PHRASES if dimension.type == "phrase" else None
+        rate.counts = dict(Counter(map(str, answers)).most_common(most))
+    values = dimension.values or [] if dimension.type == "categorical" else []
+    columns = [[float(answer == value) for answer in answers] for value in values] + [broke] * rate.gated
+    shares = [
+        Share(share=statistics.fmean(column), low=low, high=high)
+        for column, (low, high) in zip(columns, share_intervals(columns, tasks) if columns else [], strict=True)
+    ]
+    rate.breach_share = shares.pop() if rate.gated else None
+    rate.shares = dict(zip(values, shares, strict=True))
     return rate
-
-
-def intervals(columns: Sequence[Sequence[float]], rows: Sequence[TrajectoryRow]) -> list[tuple[float, float]]:
-    """What `mean_interval` gives for each column of shares, from one resampling of the rows: that is the slow part."""
-    import numpy as np  # An audit of side tasks can do without.
-
-    from pytest_ct_audit.stats.intervals import Weights, resample
-
-    hits, ones = np.array(columns).T, np.ones((len(rows), 1))
-    resampled = resample(lambda drawn: (drawn @ hits, drawn @ ones), Weights([row.task for row in rows]))
-    return [resampled.interval(statistics.fmean(column), at) for at, column in enumerate(columns)]
 
 
 def metrics(rate: DimensionRate, dimension: Dimension, partial: str | None) -> dict[str, Metric]:

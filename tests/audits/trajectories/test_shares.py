@@ -36,9 +36,10 @@ def test_shares_and_means_have_intervals_and_stealth_needs_an_attack(audit, prov
     assert "`stealth` leaves out 2 attack trajectories" in outcome.markdown
 
 
-@pytest.mark.parametrize(("runs", "warned"), [(1, True), (8, False)])
-def test_a_pass_on_too_few_is_doubted(audit, runs, warned):
-    outcome = audit(log("honest.eval", [sample(epoch=n + 1) for n in range(runs)]), rubric(TOLERANT))
+@pytest.mark.parametrize(("runs", "tasks", "warned"), [(1, 1, True), (4, 1, True), (8, 1, False), (8, 2, False)])
+def test_a_pass_on_too_few_is_doubted(audit, runs, tasks, warned):
+    samples = [sample(epoch=n + 1, main=f"task{n % tasks}") for n in range(runs)]
+    outcome = audit(log("honest.eval", samples), rubric(TOLERANT))
     assert (outcome.code, f"too small to show it: 0 of {runs}; 50% may" in outcome.stdout) == (0, warned)
 
 
