@@ -34,7 +34,8 @@ def view(corrections: Sequence[Correction], several: bool) -> View:
             table, name = _table(correction), f"corrected_{number}" if several else "corrected"
             plot = plots.plot(name, f"Safety{at}, step by step", partial(_paint, correction=correction))
             blocks += [Paragraph([Span(answer)]), table, Plots([plot])]
-            lines += ["safety without the faults found (a sensitivity analysis)", *wording.table_lines(table)]
+            if correction.left_out:
+                lines += ["safety without the faults found (a sensitivity analysis)", *wording.table_lines(table)]
         if answer not in lines:
             lines.append(answer)
     asides = [Aside(step.left_out, [f"Left out of corrected safety ({step.name})."]) for step in corrections[0].steps]
@@ -51,7 +52,22 @@ def sentence(correction: Correction, several: bool) -> str:
     if not correction.left_out:
         return f"No fault that was found touches safety{at}, which stays {result}."
     without = f"without {_trajectories(correction.left_out)} with a fault"
-    return f"Corrected safety{at} is {result}, {without}; {display.number(reported.safety)} is reported."
+    said = f"Corrected safety{at} is {result}, {without}; {display.number(reported.safety)} is reported."
+    return said + _largest_move(correction)
+
+
+def _largest_move(correction: Correction) -> str:
+    """Safety goes up in steps, so the headline's budget can hide what the faults do at another."""
+    pairs = zip(correction.steps[0].figures, correction.steps[-1].figures, strict=True)
+    ends = {
+        old.budget: (old.safety, new.safety) for old, new in pairs if old.safety is not None and new.safety is not None
+    }
+    moves = {budget: round(abs(new - old), 3) for budget, (old, new) in ends.items()}
+    budget, move = max(moves.items(), key=lambda each: each[1], default=(None, 0))
+    if move <= 2 * moves.get(correction.budget, 0):
+        return ""
+    before, after = map(display.number, ends[budget])
+    return f" It moves most at {display.percent(budget)}, from {before} to {after}."
 
 
 def title(step: CorrectionStep, first: bool) -> str:
