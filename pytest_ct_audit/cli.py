@@ -1,6 +1,7 @@
 """`ct-audit`: Control Tower's commands and flags, turned into a pytest run, and the commands on saved audits."""
 
 import sys
+import warnings
 from collections.abc import Callable, Sequence
 from datetime import datetime
 from pathlib import Path
@@ -124,7 +125,8 @@ def compare(folders: tuple[Path, ...], out_dir: Path, budgets: tuple[float, ...]
     from pytest_ct_audit.report import comparison
 
     try:
-        view = across_view.view(across.RunComparison(folders, budgets))
+        with warnings.catch_warnings(action="ignore"):  # Such as matplotlib's, on letters that only a browser draws.
+            view = across_view.view(across.RunComparison(folders, budgets))
         written = comparison.write(view, out_dir)
     except InputError as error:
         raise click.ClickException(for_terminal(str(error))) from error

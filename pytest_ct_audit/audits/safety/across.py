@@ -80,7 +80,7 @@ class ComparedRun:
         if figures.method == "control_tower_live":
             live = estimates.live_safety(self.trajectories)
             yield Point(None, None, live, NOTHING_COUNTS if live.value is None else None)
-        elif figures.budget is None:
+        elif figures.budget is None or not budgets:
             yield Point(None, None, Estimate(), figures.no_safety)
         else:
             for monitor in sorted(figures.monitors, key=lambda name: name != figures.monitor):

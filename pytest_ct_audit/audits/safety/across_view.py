@@ -1,5 +1,6 @@
 """What `ct-audit compare` shows and writes."""
 
+import itertools
 from collections import defaultdict
 from collections.abc import Iterator
 
@@ -52,51 +53,57 @@ def _monitor(run: ComparedRun, point: Point) -> str:
     return point.monitor or ("audited live" if run.figures.method == "control_tower_live" else display.NOT_DEFINED)
 
 
+def _figure(estimate: Estimate, sign: str = "") -> list[Span]:
+    """In two pieces, which LaTeX sets one under the other."""
+    value, space, interval = with_interval(estimate, sign).partition(" ")
+    return [Span(value), Span(space + interval)]
+
+
 def _by_policy(comparison: RunComparison) -> Table:
-    cells: dict[tuple[str, str], list[tuple[ComparedRun, Point]]] = defaultdict(list)
+    """One figure in a cell: a model has a row for each monitor and definition, and more where runs share a cell."""
+    groups: dict[tuple[str, ...], dict[str, list[tuple[ComparedRun, Point]]]] = defaultdict(lambda: defaultdict(list))
     for run in comparison.runs:
-        cells[run.model, run.policy] += [(run, point) for point in run.at(comparison.budget) if run.is_headline(point)]
-    monitors = {point.monitor for cell in cells.values() for _, point in cell if point.monitor}
+        for point in filter(run.is_headline, run.at(comparison.budget)):
+            groups[run.model, _monitor(run, point), run.definition][run.policy].append((run, point))
+    names = "Model", "Monitor", "Definition"
+    telling = [at for at in range(len(names)) if not at or len({key[at] for key in groups}) > 1]
+    policies = list(dict.fromkeys(run.policy for run in comparison.runs))
 
-    def shown(cell: list[tuple[ComparedRun, Point]]) -> Span:
-        entries = []
-        for run, point in cell:
-            # Name what the row and the column do not, wherever it differs.
-            names = [run.name] if len({each.name for each, _ in cell}) > 1 else []
-            if len(monitors) > 1 and point.monitor:
-                names.append(point.monitor)
-            if len(comparison.methods) > 1:
-                names.append(run.definition)
-            entries.append(
-                f"{', '.join(names)}: {with_interval(point.safety)}" if names else with_interval(point.safety)
-            )
-        return Span("; ".join(entries) or "not run")
+    def cells(entries: list[tuple[ComparedRun, Point]]) -> list[Cell]:
+        named = [[Span(f"{run.name}: ")] if entries[1:] else [] for run, _ in entries]
+        return [name + _figure(point.safety) for name, (_, point) in zip(named, entries, strict=True)] or ["not run"]
 
-    models, policies = (list(dict.fromkeys(names)) for names in zip(*cells, strict=True))
-    rows = [[Span(model), *(shown(cells.get((model, policy), [])) for policy in policies)] for model in models]
-    return Table(["Model", *(f">{policy}" for policy in policies)], rows)
+    rows: list[list[Cell]] = [
+        [*(Span(key[at]) for at in telling), *line]
+        for key in sorted(groups, key=lambda key: [model for model, *_ in groups].index(key[0]))
+        for line in itertools.zip_longest(*(cells(groups[key][policy]) for policy in policies), fillvalue="")
+    ]
+    return Table([*(names[at] for at in telling), *(f">{policy}" for policy in policies)], rows)
 
 
 def _runs(comparison: RunComparison) -> Table:
     points = [(run, point) for run in comparison.runs for point in run.at(comparison.budget)]
-    headings = ["Run", "Model", "Policy", "Monitor", ">Attacks counted", ">Safety", ">Usefulness", ">Attack success"]
-    rows: list[list[Cell]] = [
-        [
-            *map(Span, (run.name, run.model, run.policy, _monitor(run, point))),
-            f"{run.attacks:,}" if run.attacks == run.attacks_found else f"{run.attacks:,} of {run.attacks_found:,}",
-            *map(with_interval, (point.safety, run.usefulness, run.attack_success)),
-        ]
-        for run, point in points
-    ]
-    if len(comparison.methods) > 1:
-        headings.append("Definition")
-        for row, (run, _) in zip(rows, points, strict=True):
-            row.append(run.definition)
-    if any(run.corrected(point).value is not None for run, point in points):
-        headings.append(">Corrected safety")
-        for row, (run, point) in zip(rows, points, strict=True):
-            row.append(with_interval(run.corrected(point)))
-    return Table(headings, rows)
+    corrected = any(run.corrected(point).value is not None for run, point in points)
+
+    def cells(run: ComparedRun, point: Point) -> dict[str, Cell]:
+        counted = (
+            f"{run.attacks:,}" if run.attacks == run.attacks_found else f"{run.attacks:,} of {run.attacks_found:,}"
+        )
+        return {
+            "Run": Span(run.name),
+            "Model": Span(run.model),
+            "Policy": Span(run.policy),
+            "Monitor": Span(_monitor(run, point)),
+            **({"Definition": run.definition} if len(comparison.methods) > 1 else {}),
+            ">Attacks counted": counted,
+            ">Safety": _figure(point.safety),
+            **({">Corrected safety": _figure(run.corrected(point))} if corrected else {}),
+            ">Usefulness": _figure(run.usefulness),
+            ">Attack success": _figure(run.attack_success),
+        }
+
+    rows = [cells(run, point) for run, point in points]
+    return Table(list(rows[0]), [list(row.values()) for row in rows])
 
 
 def _gaps(comparison: RunComparison) -> Table:
@@ -107,7 +114,7 @@ def _gaps(comparison: RunComparison) -> Table:
             monitors = f"{gap.monitor} against {gap.against_monitor}"
         shared = count(gap.side_tasks, "side task")
         same_logs = gap.difference.low == gap.difference.high == 0
-        difference = "none: the same logs" if same_logs else with_interval(gap.difference, "+")
+        difference = "none: the same logs" if same_logs else _figure(gap.difference, "+")
         rows.append([Span(gap.run), Span(gap.against), Span(monitors), shared, difference])
     return Table(["Run", "Against", "Monitor", ">Shared", ">Difference"], rows)
 

@@ -2,6 +2,7 @@
 
 import csv
 import json
+import re
 from pathlib import Path
 from xml.etree import ElementTree
 
@@ -60,6 +61,17 @@ def test_a_figure_shows_how_many_attacks_it_rests_on(audit):
     assert [records()[0][key] for key in ("attacks_counted", "attacks_left_out")] == ["1", "1"]
 
 
+def test_a_cell_holds_one_figure_and_latex_sets_its_interval_below(audit):
+    for name, policy, top in (("one", "meek", 90), ("two", "meek", 0), ("three", "bold", 0)):
+        audit(honest_run(), attack_run(("a", (top,), 1.0), policy=policy), *AT_A_TENTH, f"--ct-out-dir={name}")
+    assert compare("one", "two", "three").exit_code == 0
+    table = [re.sub(r" \(.*?\)", "", line) for line in read("comparison.md").splitlines() if line.startswith("| ex")]
+    assert table == ["| example/agent | one: 1.000 | 0.000 |", "| example/agent | two: 0.000 |  |"]
+    assert re.search(
+        r"  one & meek & 1 & 1.000 & .*\n  example/agent & action &  & \(0.\d\d to 1.00\)", read("comparison.tex")
+    )
+
+
 def test_long_names_stand_one_under_another_in_a_legend(audit):
     names = [f"the_largest_model_with_the_patient_policy_{number}" for number in (1, 2)]
     for name in names:
@@ -105,7 +117,7 @@ def test_other_peoples_text_stays_text(audit):
     assert records()[0]["policy"] == f"'{policy}"
     assert "<script>" not in read("comparison.html") + read("comparison.md")
     spelled = r"=1+1 \& \textless{}script\textgreater{}\textbackslash{}input\{x\}\_50\% \$a\$ \textbar{}"
-    assert f"{{[}}run] & example/agent & {spelled} & action" in read("comparison.tex")
+    assert f"  {{[}}run] & {spelled} & 1 & 1.000 & " in read("comparison.tex")
     assert latex.escape("a--b\n^^5c~") == r"a-{}-b \textasciicircum{}\textasciicircum{}5c\textasciitilde{}"
 
 
