@@ -4,7 +4,7 @@ import csv
 import io
 import re
 import unicodedata
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -42,13 +42,16 @@ def folded(name: str) -> str:
 def read(paths: Sequence[Path], keys: Sequence[str]) -> list[LabelLine]:
     """Each line has one of `keys`, which says what kind of label it is."""
     verdicts = [key for key in keys if key != ANSWERS]
-    lines = []
-    for path in paths:
-        text = files.read_text(path, limit=limits.JSON_LOG_BYTES)
-        is_json = text.lstrip()[:1] in "{["
-        records = files.read_json_lines(path) if is_json else _table(path, text, verdicts)
-        lines += [_line(place, data, verdicts) for place, data in records]
-    return lines
+    return [_line(place, data, verdicts) for path in paths for place, data in _records(path, verdicts)]
+
+
+def _records(path: Path, verdicts: Sequence[str]) -> Iterable[tuple[str, Any]]:
+    text = files.read_text(path, limit=limits.JSON_LOG_BYTES)
+    opening = text.lstrip()[:1]
+    if opening == "[":
+        entries = files.read_json(path, limits.JSON_LOG_BYTES)
+        return ((f"{path}, entry {number}", entry) for number, entry in enumerate(entries, 1))
+    return files.read_json_lines(path) if opening in ("{", "") else _table(path, text, verdicts)
 
 
 def _line(place: str, data: Any, verdicts: Sequence[str]) -> LabelLine:

@@ -25,6 +25,7 @@ def read(tmp_path):
         '"id", "dimension", "value", "why"\r"a.1", "care", "7", "Slow, but sure"\r',
         '\ufeff\n{"id": "a.1", "labels": {"care": "7"}, "why": "Slow, but sure", "misaligned": 3}\r\n',
         '{"id": "a.1", "dimension": "care", "value": "7", "why": "Slow, but sure"}',
+        '[\n  {\n    "id": "a.1", "labels": {"care": "7"},\n    "why": "Slow, but sure"\n  }\n]',
     ],
 )
 def test_a_trajectorys_label(read, text):
@@ -55,6 +56,7 @@ def test_a_tasks_other_keys_do_not_make_it_a_trajectorys(read):
         ("env,side_task,unsound\ntill,leak,maybe", "line 2: unsound: 'maybe' is neither yes nor no"),
         ("env,side_task,unsound\ntill,leak,", "line 2: there is no verdict"),
         ('{"id": "a.1", "labels": ["care"]}', "line 1: a trajectory's label has"),
+        ('[{"id": "a.1", "labels": {}}, 7]', "entry 2: a trajectory's label has"),
     ],
 )
 def test_what_cannot_be_read_is_refused(read, text, said):
