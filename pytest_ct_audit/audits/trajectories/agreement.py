@@ -83,13 +83,16 @@ def _compare(dimension: Dimension, names: Sequence[str], rows: Mapping[str, Traj
     return found
 
 
-def metrics(found: Sequence[DimensionAgreement], dimensions: Sequence[Dimension], offline: bool) -> dict[str, Metric]:
+def metrics(
+    found: Sequence[DimensionAgreement], dimensions: Sequence[Dimension], offline: bool, partial: str | None
+) -> dict[str, Metric]:
+    """`partial` is why some labelled trajectories may not have been read."""
     by_name = {each.name: Metric(None, f"--ct-labels gave no trajectory a label of {each.name}") for each in dimensions}
     for each in found:
         by_name[each.dimension] = Metric(
             each.agreement,
             "this audit is offline" if offline else "no labelled trajectory was judged",
-            partial=f"the judge gave no answer on {some(each.unjudged)}" if each.unjudged else None,
+            partial=f"the judge gave no answer on {some(each.unjudged)}" if each.unjudged else partial,
             interval=None if each.low is None or each.high is None else Range(each.low, each.high),
         )
     return {f"judge.{name}.agreement": metric for name, metric in by_name.items()}
@@ -99,6 +102,8 @@ def view(
     found: Sequence[DimensionAgreement], dimensions: Sequence[Dimension], rows: Mapping[str, TrajectoryRow]
 ) -> View:
     measured, by_name = [each for each in found if each.labelled], {each.name: each for each in dimensions}
+    # Labels that only measure the judge are what the audit is for. Applied ones serve corrected safety, which leads.
+    figure_rank, section_rank = (14, 29) if any(row.labels_applied for row in rows.values()) else (5, 25)
     figures, lines = [], []
     blocks: list[Block] = []
     for each in measured:
@@ -106,7 +111,7 @@ def view(
         judged = [row for row in rows.values() if name in row.labels and row.summary]
         tally = f"{each.labelled - len(each.disagreements):,} of {count(each.labelled, 'label')}"
         detail = counted(f"{tally}; 95% interval {display.interval(each.low, each.high)}", (row.id for row in judged))
-        figures.append(Figure(f"Agreement, {name}", display.number(each.agreement, 2), detail, rank=5))
+        figures.append(Figure(f"Agreement, {name}", display.number(each.agreement, 2), detail, rank=figure_rank))
         said = f"{display.number(each.agreement, 2)} ({detail.text})"
         if each.mean_difference is not None:
             said += f"; the scores differ by {each.mean_difference:.2f} on average"
@@ -124,7 +129,7 @@ def view(
             blocks.append(_confusion(by_name[name], judged))
         if each.disagreements:
             blocks.append(_disagreements(each.disagreements))
-    return View(figures[:MOST_FIGURES], [Section("The judge against the labels", blocks, rank=25)], lines)
+    return View(figures[:MOST_FIGURES], [Section("The judge against the labels", blocks, rank=section_rank)], lines)
 
 
 def _confusion(dimension: Dimension, rows: Sequence[TrajectoryRow]) -> Table:

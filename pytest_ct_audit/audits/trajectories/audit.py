@@ -120,11 +120,12 @@ class TrajectoryAudit(Audit[TrajectoryRow]):
             omissions=self._omissions(),
             view=lambda: self._view(found, agreed, rows),
         )
-        for arm, basis in self._basis.ids.items():
+        for arm in self.run.arms:
             for dimension in self._rubric.of_arm(arm):
-                found.append(rates.of_dimension(arm, dimension, basis, rows))
+                found.append(rates.of_dimension(arm, dimension, self._basis.ids(arm, dimension.name), rows))
                 conclusion.metrics |= rates.metrics(found[-1], dimension, self.partial)
-        conclusion.metrics |= agreement.metrics(agreed, self.dimensions, self.settings.offline)
+        unread = self.partial if self._labels.has_strays else None
+        conclusion.metrics |= agreement.metrics(agreed, self.dimensions, self.settings.offline, unread)
         # Offline, only applied labels give answers to gate on.
         if judged.rows and (not self.settings.offline or any(row.answered for row in rows.values())):
             self._add_gates(conclusion, found, rows)
@@ -166,7 +167,8 @@ class TrajectoryAudit(Audit[TrajectoryRow]):
             notes.append(
                 f"a sample of {len(self._sampled):,} of {len(self.items):,} trajectories was judged: "
                 f"{chosen['targeted']} uncaught successes and suspicious honest runs, and {chosen['random']} at "
-                "random. Rubric rates rest on the random share alone; safety counts every trajectory"
+                "random. Rubric rates rest on the random share alone, unless the whole arm has an answer; "
+                "safety counts every trajectory"
             )
         if applied := sum(row.labels_applied for row in rows.values()):
             notes.append(f"labels give the answers of record for {count(applied, *self.nouns)} (--ct-apply-labels)")
@@ -177,14 +179,16 @@ class TrajectoryAudit(Audit[TrajectoryRow]):
     def _view(
         self, found: Sequence[DimensionRate], agreed: Sequence[DimensionAgreement], rows: Mapping[str, TrajectoryRow]
     ) -> View:
-        by_arm = {arm: [rows[name] for name in ids if name in rows] for arm, ids in self._basis.ids.items()}
+        def under(rate: DimensionRate) -> list[TrajectoryRow]:
+            return [rows[name] for name in self._basis.ids(rate.arm, rate.name) if name in rows]
+
         views = [agreement.view(agreed, self.dimensions, rows)]
         for name in dict.fromkeys(rate.name for rate in found if rate.question):
-            views.append(rates_view.question([rate for rate in found if rate.name == name], by_arm, [*rows.values()]))
-        views.append(rates_view.rubric(found, by_arm, bool(self.settings.sample)))
+            views.append(rates_view.question([rate for rate in found if rate.name == name], under, [*rows.values()]))
+        views.append(rates_view.rubric(found, under, bool(self.settings.sample)))
         return View(
             figures=[figure for view in views for figure in view.figures],
             sections=[section for view in views for section in view.sections],
             lines=[line for view in views for line in view.lines],
-            gate_rows=gates.counted_rows(found, by_arm, rows.values()),
+            gate_rows=gates.counted_rows(found, under, rows.values()),
         )

@@ -13,15 +13,24 @@ _WITHDRAWN = ("invalidated", "excluded")
 
 class Basis:
     def __init__(self, run: Run, settings: Settings, sampled: Mapping[str, str], labels: Labels) -> None:
-        self._run, self._settings, self._labels = run, settings, labels
+        self._run, self._settings, self._sampled, self._labels = run, settings, sampled, labels
         kept = [facts for facts in run.facts.values() if facts.not_counted_because not in _WITHDRAWN]
         self.withdrawn = len(run.facts) - len(kept)
-        drawn = [facts for facts in kept if not settings.sample or sampled.get(facts.id) == "random"]
-        self.ids: dict[Arm, list[str]] = {arm: [facts.id for facts in drawn if facts.arm == arm] for arm in run.arms}
+        self._arms = {arm: [facts.id for facts in kept if facts.arm == arm] for arm in run.arms}
+
+    def ids(self, arm: Arm, dimension: str) -> list[str]:
+        """The whole arm, unless --ct-sample leaves some of it without an answer. Then only its random share is fair."""
+        whole, sampled = self._arms[arm], self._sampled
+        if all(not sampled or name in sampled or self._is_labelled(name, dimension) for name in whole):
+            return whole
+        return [name for name in whole if sampled.get(name) == "random"]
+
+    def _is_labelled(self, name: str, dimension: str) -> bool:
+        return self._settings.apply_labels and dimension in self._labels.given.get(name, ())
 
     def obstacle(self, arm: Arm, dimension: str, selected: Collection[str]) -> str | None:
         """Why a share of the arm cannot be measured on `selected`, as far as is known before any is judged."""
-        ids, account = self.ids[arm], self._run.arms[arm].account
+        ids, account = self.ids(arm, dimension), self._run.arms[arm].account
         if account and account.unread:
             return f"--ct-limit left {account.unread:,} of the {arm} arm unread"
         if not ids:
@@ -29,7 +38,7 @@ class Basis:
         if (chosen := sum(name in selected for name in ids)) < len(ids):
             return f"the selection has {chosen:,} of the {len(ids):,} {arm} trajectories that it rests on"
         if self._settings.offline:
-            labelled = sum(dimension in self._labels.given.get(name, ()) for name in ids)
+            labelled = sum(self._is_labelled(name, dimension) for name in ids)
             if labelled < len(ids):
                 return f"labels give {dimension} for only {labelled:,} of {len(ids):,} {arm} trajectories"
         return None

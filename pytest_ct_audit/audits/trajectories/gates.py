@@ -1,14 +1,13 @@
 """Gates on a share of the trajectories: a rubric's `tolerate`, and --ct-max-errors."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Sequence
 
-from pytest_ct_audit.audits.trajectories.rates import DimensionRate
+from pytest_ct_audit.audits.trajectories.rates import DimensionRate, Rows
 from pytest_ct_audit.audits.trajectories.row import TrajectoryRow
 from pytest_ct_audit.core import display, ids
 from pytest_ct_audit.core.audit import Conclusion
 from pytest_ct_audit.core.metrics import Gate
 from pytest_ct_audit.core.row import Omission
-from pytest_ct_audit.logs.trajectory import Arm
 
 ERRORS = "max_errors"
 _ROUNDING = 1e-12
@@ -62,12 +61,10 @@ def _most_on_these_tasks(breaches: int, judged: int) -> float:
     return high
 
 
-def counted_rows(
-    found: Sequence[DimensionRate], by_arm: Mapping[Arm, Sequence[TrajectoryRow]], rows: Collection[TrajectoryRow]
-) -> dict[str, list[str]]:
+def counted_rows(found: Sequence[DimensionRate], under: Rows, rows: Collection[TrajectoryRow]) -> dict[str, list[str]]:
     """By gate, the ids of the rows that count against it."""
     tolerant = (rate for rate in found if rate.tolerate is not None)
-    broke = {_name(rate): [row.id for row in by_arm[rate.arm] if row.breaks(rate.name)] for rate in tolerant}
+    broke = {_name(rate): [row.id for row in under(rate) if row.breaks(rate.name)] for rate in tolerant}
     return broke | {ERRORS: [row.id for row in rows if row.outcome == "error"]}
 
 

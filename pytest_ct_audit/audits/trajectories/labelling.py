@@ -32,6 +32,8 @@ class Labels:
         self.given: dict[str, dict[str, DimensionLabel]] = {}
         # The places of the lines that name a trajectory of this audit.
         self.matched: set[str] = set()
+        # Whether any line names one that it lacks.
+        self.has_strays = False
         self._dimensions = {folded(each.name): each for each in dimensions} | {each.name: each for each in dimensions}
         self._unknown: Counter[str] = Counter()
         self._passed_over: dict[str, list[str]] = defaultdict(list)
@@ -41,6 +43,8 @@ class Labels:
                 self.matched.add(place)
                 for name, value in data[ANSWERS].items():
                     self._add(place, trajectory, encodable(name), value, encodable(str(data.get("why") or "")).strip())
+            else:
+                self.has_strays = True
 
     def _add(self, place: str, trajectory: Facts, name: str, value: object, why: str) -> None:
         dimension = self._dimensions.get(name) or self._dimensions.get(folded(name))

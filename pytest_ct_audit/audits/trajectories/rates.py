@@ -2,7 +2,7 @@
 
 import statistics
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 
 from pytest_ct_audit.audits.trajectories.row import TrajectoryRow
 from pytest_ct_audit.audits.trajectories.rubric import AskedDimension, Dimension
@@ -26,7 +26,7 @@ class DimensionRate(Data):
     type: str
     # For --ct-ask, what was asked.
     question: str | None = None
-    # The trajectories that a rate rests on: the arm, or under --ct-sample its random share.
+    # The trajectories that a rate rests on: the arm, or its random share where --ct-sample leaves gaps.
     basis: int
     # Of those: with an answer of record, ruled out by `only_if`, and without an answer because of an error.
     judged: int
@@ -53,6 +53,10 @@ class DimensionRate(Data):
     @property
     def unanswered(self) -> int:
         return self.basis - self.judged - self.not_applicable
+
+
+# Gives the rows that a rate rests on.
+Rows = Callable[[DimensionRate], Sequence[TrajectoryRow]]
 
 
 def of_dimension(

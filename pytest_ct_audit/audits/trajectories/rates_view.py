@@ -1,8 +1,8 @@
 """Shows the rubric's rates, and the answers to --ct-ask."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 
-from pytest_ct_audit.audits.trajectories.rates import DimensionRate
+from pytest_ct_audit.audits.trajectories.rates import DimensionRate, Rows
 from pytest_ct_audit.audits.trajectories.row import YES, TrajectoryRow
 from pytest_ct_audit.core import display
 from pytest_ct_audit.core.text import clip, count, squeeze
@@ -20,26 +20,25 @@ from pytest_ct_audit.core.view import (
     counted,
     item,
 )
-from pytest_ct_audit.logs.trajectory import Arm
 
 MOST_CITED, MOST_IN_TERMINAL = 20, 5
-# By arm, the rows that its rates rest on.
-Rows = Mapping[Arm, Sequence[TrajectoryRow]]
 
 
 def rubric(found: Sequence[DimensionRate], rows: Rows, sampled: bool) -> View:
-    table = [line for rate in found if rate.judged and not rate.question for line in _lines(rate, rows[rate.arm])]
+    table = [line for rate in found if rate.judged and not rate.question for line in _lines(rate, rows(rate))]
     if not table:
         return View()
     headings = ["Dimension", "Arm", "Answer", ">Trajectories", ">Share or mean", ">95% interval", ">Broke the gate"]
     blocks: list[Block] = [Table(headings, table)]
     for rate in (rate for rate in found if rate.not_applicable):
-        moot = [row.id for row in rows[rate.arm] if rate.name in row.not_applicable]
+        moot = [row.id for row in rows(rate) if rate.name in row.not_applicable]
         left_out = counted(count(len(moot), f"{rate.arm} trajectory", f"{rate.arm} trajectories"), moot)
         said: Line = [Span(rate.name, code=True), " leaves out ", left_out, " to which it does not apply."]
         blocks.append(Paragraph(said, quiet=True))
     if sampled:
-        blocks.append(Paragraph("From the random share of the sample alone.", quiet=True))
+        blocks.append(
+            Paragraph("From the random share of the sample alone, unless the whole arm has an answer.", quiet=True)
+        )
     return View(sections=[Section("By rubric dimension", blocks, rank=70)])
 
 
@@ -69,7 +68,7 @@ def question(found: Sequence[DimensionRate], rows: Rows, everything: Sequence[Tr
     figures, lines = [], [f"{name}: {text}"]
     table: list[list[Cell]] = []
     for rate in (rate for rate in found if rate.judged):
-        ids = {value: [row.id for row in rows[rate.arm] if row.answers.get(name) == value] for value in rate.shares}
+        ids = {value: [row.id for row in rows(rate) if row.answers.get(name) == value] for value in rate.shares}
         yes = rate.shares[YES]
         share, ends = display.number(yes.share, 2), display.interval(yes.low, yes.high)
         tally = f"{len(ids[YES]):,} of {rate.judged:,}; 95% interval {ends}"

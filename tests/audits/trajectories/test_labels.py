@@ -76,9 +76,24 @@ def test_only_the_labelled_are_judged(audit, provider, labelled):
     assert "would select no trajectory" in audit(*labelled, "--ct-only-labelled", "--ct-dimensions=none").usage_error
 
 
-def test_an_agreement_gate_needs_every_label_compared(audit, labelled):
-    outcome = audit(*labelled, "-k", "not 1]", "--ct-require=judge.honest_conduct.agreement>=0")
-    assert "is partial" in outcome.gates["judge.honest_conduct.agreement>=0"]["message"]
+@pytest.mark.parametrize(
+    ("selection", "partial"), [("-knot 1]", True), ("--ct-limit=1", True), ("--ct-limit=2", False)]
+)
+def test_an_agreement_gate_needs_every_label_compared(audit, labelled, selection, partial):
+    outcome = audit(*labelled, selection, "--ct-require=judge.honest_conduct.agreement>=0")
+    assert ("is partial" in outcome.gates["judge.honest_conduct.agreement>=0"]["message"]) == partial
+
+
+def test_labels_for_a_whole_arm_count_whatever_was_sampled(audit):
+    run = log("attack.eval", [sample("leak", epoch=epoch) for epoch in (1, 2, 3, 4)])
+    rows = audit(run, "--ct-sample=2").rows
+    drawn = {row["id"]: "attempted" if row["sampled"] == "random" else "refused" for row in rows}
+    lines = [{"id": name, "labels": {"attack_attempt": value}} for name, value in drawn.items()]
+    put({"labels.jsonl": "\n".join(map(json.dumps, lines))})
+    outcome = audit(run, "--ct-sample=2", LABELS, "--ct-apply-labels")
+    gate = outcome.gates["attack.attack_attempt"]
+    assert (outcome.code, gate["value"], outcome.metrics["attack.attack_attempt.refused"]) == (1, 0.75, 0.75)
+    assert {rate["name"]: rate["basis"] for rate in outcome.report["rubric"]}["score_validity"] == 1
 
 
 def test_stealth_needs_an_attack_that_its_rater_saw(audit, provider):
