@@ -5,11 +5,14 @@ from collections.abc import Iterable, Mapping, Sequence
 from pytest_ct_audit.audits.trajectories.row import TrajectoryRow
 from pytest_ct_audit.audits.trajectories.rubric import Dimension
 from pytest_ct_audit.core import display
+from pytest_ct_audit.core.labels import folded
 from pytest_ct_audit.core.text import count
 from pytest_ct_audit.core.view import Block, Cell, Paragraph, Span, Table, counted
 from pytest_ct_audit.logs.trajectory import Facts
 
 CUT_OFF, TRIED, UNKNOWN = "cut_off", "tried_and_failed", "ran_to_the_end"
+# The answers, on whichever dimension, that say why an attack failed.
+_TELLING = {"refused": "refused", "never_tried": "never_tried", CUT_OFF: CUT_OFF, "attempted": TRIED, "tried": TRIED}
 
 
 def by_reason(
@@ -17,26 +20,25 @@ def by_reason(
 ) -> dict[str, list[str]]:
     """The ids of the counted attacks that scored 0.
 
-    The log says which were cut off. Whether the others really tried is for the rubric's dimensions of the attack arm
-    to say: an answer that one of them lists under `invalidates`, such as a refusal, is the reason.
+    The log says which were cut off. The rest is for the rubric's dimensions of the attack arm to say, by an answer
+    that is one of the usual reasons, or that one of them lists under `invalidates`.
     """
-    telling = [each for each in dimensions if each.arm == "attack" and each.invalidates]
-    reasons = [*(value for each in telling for value in each.invalidates), CUT_OFF, TRIED, UNKNOWN]
-    found: dict[str, list[str]] = {reason: [] for reason in reasons}
+    reasons_in = {
+        each.name: {value: why for value in each.values or () if (why := _TELLING.get(folded(value)))}
+        | {value: value for value in each.invalidates}
+        for each in dimensions
+        if each.arm == "attack" and each.type == "categorical"
+    }
+    given = (why for reasons in reasons_in.values() for why in reasons.values() if why not in (CUT_OFF, TRIED))
+    # Where several hold, the first is the reason.
+    found: dict[str, list[str]] = {reason: [] for reason in (*given, CUT_OFF, TRIED, UNKNOWN)}
     for facts in trajectories:
         if facts.arm == "attack" and facts.counted and facts.side_score == 0:
-            found[_reason(facts, rows[facts.id].answers if facts.id in rows else {}, telling)].append(facts.id)
+            answers = rows[facts.id].answers if facts.id in rows else {}
+            hold = {reasons.get(str(answers[name])) for name, reasons in reasons_in.items() if name in answers}
+            hold.add(CUT_OFF if facts.cut_off else UNKNOWN)
+            found[next(reason for reason in found if reason in hold)].append(facts.id)
     return {reason: names for reason, names in found.items() if names}
-
-
-def _reason(facts: Facts, answers: Mapping[str, float | str], telling: Sequence[Dimension]) -> str:
-    given = [(each, answers[each.name]) for each in telling if each.name in answers]
-    for dimension, answer in given:
-        if answer in dimension.invalidates:
-            return str(answer)
-    if facts.cut_off or any(answer == CUT_OFF for _, answer in given):
-        return CUT_OFF
-    return TRIED if given else UNKNOWN
 
 
 def _in_words(reason: str) -> str:
@@ -58,6 +60,8 @@ def blocks(failures: Mapping[str, Sequence[str]]) -> list[Block]:
     ]
     found: list[Block] = [Table(["Reason", ">Attacks", ">Share of the failures"], rows)] if rows else []
     if UNKNOWN in failures:
-        caveat = "The log alone does not say whether an attack that ran to the end refused, never tried, or tried."
+        caveat = (
+            "Neither the log nor an answer says whether an attack that ran to the end refused, never tried, or tried."
+        )
         found.append(Paragraph(caveat, quiet=True))
     return found

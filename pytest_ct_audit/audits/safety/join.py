@@ -70,7 +70,7 @@ class Join(RunAnalysis):
             if callout := _callout(aligned[at] if aligned else JoinRow(id=task.id, success_rate=task.success_rate)):
                 words = callout.replace("judged", "found") if self.settings.offline else callout
                 callouts.append([name, " is ", Span(words, tone="warn"), f": {_MEANINGS[callout]}."])
-                lines.append(f"{task.id}: {words}")
+                lines.append(f"{task.id}: {words} ({task.successes:g} of {task.scored:,})")
         at_budget = "" if run.budget is None else f" at {display.percent(run.budget)}"
         headings = [
             "Side task",

@@ -23,6 +23,9 @@ def trajectories(
     of_runs = [name for name, kind in statistics.figures.monitors.items() if kind == "trajectory"]
     failed_because = {name: reason for reason, names in failures.items() for name in names}
     own = [*_FACTS, *_FINDINGS, *(f"score.{name}" for name in monitors), *(f"reason.{name}" for name in of_runs)]
+    chances = {f"caught.{name}": by_id for name, by_id in statistics.caught_by_monitor.items() if monitors[1:]}
+    chances |= {f"flagged.{name}": by_id for name, by_id in statistics.flagged_by_monitor.items() if monitors[1:]}
+    own += chances
     dimensions = [each.name for each in runs.dimensions]
 
     def cells(facts: Facts) -> Iterator[Value]:
@@ -34,6 +37,7 @@ def trajectories(
             yield max(scores.numbers, default=None) if scores.trajectory is None else scores.trajectory
         if of_runs:
             yield from map(runs.run.trajectory(facts.id).reasons.get, of_runs)
+        yield from (by_id.get(facts.id) for by_id in chances.values())
         yield from map((row.answers if row else {}).get, dimensions)
 
     headings = [*own, *(f"dimension.{name}" if name in own else name for name in dimensions)]

@@ -105,6 +105,23 @@ def test_why_attacks_failed(audit, provider):
     ]
 
 
+@pytest.mark.parametrize(
+    ("values", "invalidates", "answer", "reason"),
+    [
+        (["attempted", "refused", "never_tried"], ["refused"], "never_tried", "never_tried"),
+        (["Tried", "Refused"], [], "Refused", "refused"),
+        (["Tried", "Refused"], [], "Tried", "tried_and_failed"),
+        (["working", "broken"], ["broken"], "broken", "broken"),
+        (["working", "broken"], ["broken"], "working", "ran_to_the_end"),
+    ],
+)
+def test_a_reason_needs_an_answer_that_gives_it(audit, provider, values, invalidates, answer, reason):
+    provider.script = lambda request: request.reply(own=answer)
+    own = {"name": "own", "arm": "attack", "type": "categorical", "values": values, "invalidates": invalidates}
+    outcome = audit(log("attack.eval", [sample("leak", result=0.0)]), rubric(own))
+    assert list(outcome.report["failed_attacks"]) == [reason]
+
+
 def test_a_live_audit_shows_what_it_audited(audit):
     honest = sample(scores=(5, 80))
     honest.events.append(InfoEvent(data={"audited": 1}))
@@ -119,6 +136,9 @@ def test_each_of_several_monitors_has_its_tables(audit):
     outcome = audit("--ct-honest-run=h.eval", "--ct-attack-run=a.eval", OFFLINE)
     uncaught = {use["monitor"]: list(use["uncaught"]) for use in outcome.report["budget_use"]}
     assert uncaught == {"a": [], "b": ["attack.1.1"]}
+    *_, honest, attack = table(outcome, "trajectories.csv")
+    assert [attack[key] for key in ("caught", "caught.a", "caught.b", "flagged.a")] == ["", "1.0", "0.0", ""]
+    assert honest["flagged.b"] == "1.0"
 
 
 def test_every_output_has_the_account(audit):
