@@ -68,11 +68,10 @@ class TaskAudit(Audit[R]):
         return row, TaskSubject(task, label)  # type: ignore[return-value]
 
     def has_lost(self, name: str) -> bool:
-        task = name.removesuffix(self.id_suffix)
-        environments = {each.rpartition(".")[0] for each in self.catalog.found}
-        return (
-            name.endswith(self.id_suffix) and task not in self.catalog.found and task.rpartition(".")[0] in environments
-        )
+        task, found = name.removesuffix(self.id_suffix), self.catalog.found
+        if not name.endswith(self.id_suffix) or task in found:
+            return False
+        return any(each.rpartition(".")[0] == task.rpartition(".")[0] for each in found)
 
     @classmethod
     def absent(cls, settings: Settings) -> Conclusion:
