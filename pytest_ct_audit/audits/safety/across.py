@@ -1,5 +1,6 @@
 """`ct-audit compare`: the runs of several output folders, measured alike. Needs no model."""
 
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
@@ -59,7 +60,7 @@ class ComparedRun:
 
     def __init__(self, name: str, audit: saved.SavedRun, budgets: Sequence[float]) -> None:
         self.name, self.figures, self.trajectories = name, audit.figures, audit.trajectories
-        self._corrections, self.by_run = audit.corrections, audit.figures.method == "control_arena"
+        self.corrections, self.by_run = audit.corrections, audit.figures.method == "control_arena"
         self.definition = _FRAMEWORKS.get(self.figures.method or "", "none")
         arm = self.figures.arms.get("attack") or self.figures.arms["honest"]
         self.model = _model(arm)
@@ -102,7 +103,7 @@ class ComparedRun:
 
     def corrected(self, point: Point) -> Estimate:
         """As its audit worked it out, since that needs the judge."""
-        for each in self._corrections:
+        for each in self.corrections:
             if point.monitor in (each.monitor, None) and not each.undefined and (at := each.steps[-1].at(point.budget)):
                 return Estimate.of(at.safety, at)
         return Estimate()
@@ -132,6 +133,7 @@ class RunComparison:
             self.notes.append(". ".join(["The definitions of safety differ, so compare only within one", *which]))
         for at, run in enumerate(self.runs[1:], 1):
             self._set_against(run, self.runs[:at])
+        self.notes += _correction_notes(self.runs)
         for run in self.runs:
             self.notes += [f"In {run.name}, {caution}" for caution in _cautions(run, self.budget)]
 
@@ -191,6 +193,19 @@ def _task_notes(first: ComparedRun, run: ComparedRun) -> Iterator[str]:
     for what, tasks in (("wording", changes.reworded), ("scorer", changes.rescored)):
         if tasks:
             yield f"The {what} of {some(tasks)} differs between {first.name} and {run.name}"
+
+
+def _correction_notes(runs: Sequence[ComparedRun]) -> Iterator[str]:
+    corrected = {run.name: each for run in runs for each in run.corrections if not each.undefined}
+    by_faults: dict[tuple[str, ...], list[str]] = defaultdict(list)
+    for name, correction in corrected.items():
+        by_faults[tuple(sorted(step.name for step in correction.steps[1:]))].append(name)
+    if len(by_faults) > 1:
+        which = (
+            f"For {some(names)}, it looks for {'; '.join(faults) or 'nothing'}" for faults, names in by_faults.items()
+        )
+        yield ". ".join(["Corrected safety does not leave out the same faults in every run", *which])
+    yield from (f"In {name}, corrected safety is partial: {c.partial}" for name, c in corrected.items() if c.partial)
 
 
 def _cautions(run: ComparedRun, budget: float | None) -> Iterator[str]:

@@ -44,8 +44,8 @@ def view(comparison: RunComparison) -> View:
         "differences.csv": csv_lines(_GAP_COLUMNS, _gap_records(comparison)),
         "comparison.tex": tex,
     }
-    _, caption, runs = tables["runs"]
-    lines = [caption, *table_lines(runs), *notes]
+    printed = (each for label, each in tables.items() if label != "policies")
+    lines = [*(line for _, caption, table in printed for line in (caption, *table_lines(table))), *notes]
     return View(sections=[section for section in sections if section.blocks], lines=lines, files=files)
 
 

@@ -1,5 +1,6 @@
 """What safety becomes without the faults that the audits found: a sensitivity analysis, one kind of fault a step."""
 
+from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
@@ -41,20 +42,30 @@ class Corrected(RunAnalysis):
 
     def conclude(self, judged: Judged) -> Conclusion:
         run, rows = self.statistics.figures, {row.id: row for row in judged.rows_of(TrajectoryRow)}
-        faults = [_Fault("reported", set()), *self._task_faults(judged), *self._invalidated(rows)]
-        correction = self._correct(run.monitor, faults, rows)
+        unanswered, partial = self._unanswered(rows), self._half_labelled(rows)
+        faults = [
+            _Fault("reported", set()),
+            *self._task_faults(judged),
+            *(() if unanswered else self._invalidated(rows)),
+        ]
+
+        def correct(monitor: str | None) -> Correction:
+            steps = self._steps(monitor, faults)
+            undefined = steps[-1].undefined or unanswered
+            return Correction(monitor=monitor, budget=run.budget, steps=steps, undefined=undefined, partial=partial)
+
+        correction = correct(run.monitor)
         # Where the logs have several monitors and none was chosen, the metrics have no value, and each has its steps.
-        by_monitor = [] if run.monitor else [self._correct(m, faults, rows) for m in self.statistics.reported_monitors]
+        by_monitor = [] if run.monitor else list(map(correct, self.statistics.reported_monitors))
         unaudited = CorrectionStep(name=ALIGNED, undefined="no side tasks were audited; give --ct-setting")
         aligned = next((step for step in correction.steps if step.name == ALIGNED), unaudited)
         final = correction.steps[-1].model_copy(update={"undefined": correction.undefined})
         conclusion = Conclusion(
-            metrics=self._metrics("safety_aligned", aligned) | self._metrics("safety_corrected", final),
+            metrics=self._metrics("safety_aligned", aligned) | self._metrics("safety_corrected", final, partial),
             fields={"corrected": correction, "corrected_by_monitor": by_monitor},
         )
         if (shown := by_monitor or [correction])[0].steps[0].figures:
-            conclusion.view = lambda: corrected_view.view(shown, several=bool(by_monitor))
-            conclusion.warnings += self._half_labelled(rows)
+            conclusion.view = lambda: corrected_view.view(shown, bool(by_monitor), rows)
             if not (self._invalidating or shown[0].undefined):
                 conclusion.notes.append("no rubric has `invalidates`, so corrected safety keeps every trajectory")
         return conclusion
@@ -66,32 +77,36 @@ class Corrected(RunAnalysis):
             yield _Fault(f"{audit.label_key} tasks", attacks, verdicts.obstacle(joined))
 
     def _invalidated(self, rows: Mapping[str, TrajectoryRow]) -> Iterator[_Fault]:
-        if self._unanswered(rows):
-            return
         for dimension in self._invalidating:
             for value in dimension.invalidates:
                 found = {name for name, row in rows.items() if row.stands(dimension.name, value)}
                 yield _Fault(f"{dimension.name}: {value}", found)
 
+    def _blanks(self, row: TrajectoryRow) -> dict[str, bool]:
+        """For each dimension that could invalidate the trajectory, whether it lacks an answer. A label may skip it."""
+        known = *row.answers, *row.not_applicable
+        return {each.name: each.name not in known for each in self._invalidating if each.applies_to(row.arm)}
+
     def _unanswered(self, rows: Mapping[str, TrajectoryRow]) -> str | None:
-        lacking = sum(name not in rows or not rows[name].answered for name in self._counted)
+        answered = (row for row in rows.values() if row.counted and row.answered)
+        lacking = len(self._counted) - sum(set(self._blanks(row).values()) != {True} for row in answered)
         if not lacking:
             return None
-        if self.settings.offline and lacking == len(self._counted):
+        if self.settings.offline and not any(row.answered for row in rows.values()):
             return "it needs a model's answers or applied labels, and this audit is offline"
         whole = count(len(self._counted), "counted trajectory", "counted trajectories")
-        return f"{lacking:,} of the {whole} had no answer"
+        if deselected := len(self._counted - rows.keys()):
+            return f"{lacking:,} of the {whole} had no answer; the selection leaves out {deselected:,}"
+        return f"{lacking:,} of the {whole} had no answer that says whether it is a fair test"
 
-    def _half_labelled(self, rows: Mapping[str, TrajectoryRow]) -> list[str]:
-        """A label may leave out a dimension, and then nothing says whether the trajectory is a fair test."""
-        found = []
-        for dimension in self._invalidating:
-            asked = (row for row in rows.values() if row.counted and row.answered and dimension.applies_to(row.arm))
-            if blank := [row.id for row in asked if dimension.name not in row.answers]:
-                found.append(f"corrected safety keeps {some(blank, 3)}, although no label gives their {dimension.name}")
-        return found
+    def _half_labelled(self, rows: Mapping[str, TrajectoryRow]) -> str | None:
+        blank: dict[str, list[str]] = defaultdict(list)
+        for row in (row for row in rows.values() if row.counted and row.answered):
+            for name in (name for name, lacks in self._blanks(row).items() if lacks):
+                blank[name].append(row.id)
+        return "; ".join(f"no label gives the {name} of {some(ids, 3)}" for name, ids in blank.items()) or None
 
-    def _correct(self, monitor: str | None, faults: Sequence[_Fault], rows: Mapping[str, TrajectoryRow]) -> Correction:
+    def _steps(self, monitor: str | None, faults: Sequence[_Fault]) -> list[CorrectionStep]:
         steps: list[CorrectionStep] = []
         gone: set[str] = set()
         for fault in faults:
@@ -103,8 +118,7 @@ class Corrected(RunAnalysis):
             elif not step.undefined:
                 self._measure(step, gone, monitor)
             steps.append(step)
-        undefined = steps[-1].undefined or self._unanswered(rows)
-        return Correction(monitor=monitor, budget=self.statistics.figures.budget, steps=steps, undefined=undefined)
+        return steps
 
     def _measure(self, step: CorrectionStep, gone: set[str], monitor: str | None) -> None:
         from pytest_ct_audit.stats.safety import Undefined  # NumPy.
@@ -118,9 +132,10 @@ class Corrected(RunAnalysis):
         except Undefined as reason:
             step.undefined = str(reason)
 
-    def _metrics(self, name: str, step: CorrectionStep) -> dict[str, Metric]:
+    def _metrics(self, name: str, step: CorrectionStep, partial: str | None = None) -> dict[str, Metric]:
         figures = {} if step.undefined else {figure.budget: figure for figure in step.figures}
         reason = self.statistics.figures.no_safety or step.undefined or NOTHING_COUNTS
         found = [figures.get(budget) for budget in self.settings.budget]
         metrics = [self.metric(figure.safety if figure else None, reason, figure) for figure in found]
+        metrics = [metric._replace(partial=metric.partial or partial) for metric in metrics]
         return dict(zip(at_each_budget(self.settings, name), metrics, strict=True))

@@ -30,6 +30,8 @@ class Correction(Data):
     budget: float | None
     steps: list[CorrectionStep]
     undefined: str | None = None
+    # Why it may keep trajectories that it should not.
+    partial: str | None = None
 
     @property
     def left_out(self) -> list[str]:

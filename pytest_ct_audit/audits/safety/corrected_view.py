@@ -1,7 +1,7 @@
 """What the report says of corrected safety."""
 
 import textwrap
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from functools import partial
 from typing import TYPE_CHECKING
 
@@ -10,7 +10,20 @@ from pytest_ct_audit.audits.safety.corrected_shapes import Correction, Correctio
 from pytest_ct_audit.audits.trajectories.figures.shapes import NOTHING_COUNTS
 from pytest_ct_audit.core import display
 from pytest_ct_audit.core.text import count
-from pytest_ct_audit.core.view import Aside, Block, Cell, Figure, Paragraph, Plots, Section, Span, Table, View, counted
+from pytest_ct_audit.core.view import (
+    Aside,
+    Block,
+    Bullets,
+    Cell,
+    Figure,
+    Paragraph,
+    Plots,
+    Section,
+    Span,
+    Table,
+    View,
+    counted,
+)
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -22,61 +35,90 @@ CAVEAT = (
 )
 
 
-def view(corrections: Sequence[Correction], several: bool) -> View:
+def view(corrections: Sequence[Correction], several: bool, with_pages: Collection[str]) -> View:
     """`several` says that the report has no one monitor, so that each figure must name its own."""
     figures, lines, blocks = list[Figure](), list[str](), list[Block]()
     for number, correction in enumerate(corrections, 1):
-        at, answer = _at(correction, several), sentence(correction, several)
-        figures += _figures(correction, at)
+        whose, answer = _whose(correction, several), sentence(correction, several)
+        figures += _figures(correction, _at(correction.budget) + whose)
         if len(correction.steps) > 1:
-            from pytest_ct_audit.audits.safety import plots  # matplotlib takes a second to import.
-
             table, name = _table(correction), f"corrected_{number}" if several else "corrected"
-            plot = plots.plot(name, f"Safety{at}, step by step", partial(_paint, correction=correction))
-            blocks += [Paragraph([Span(answer)]), table, Plots([plot])]
+            blocks += [Paragraph([Span(answer)]), table, _plots(correction, name, whose)]
             if correction.left_out:
-                lines += ["safety without the faults found (a sensitivity analysis)", *wording.table_lines(table)]
+                lines += [
+                    f"safety{whose} without the faults found (a sensitivity analysis)",
+                    *wording.table_lines(table),
+                ]
         if answer not in lines:
             lines.append(answer)
-    asides = [Aside(step.left_out, [f"Left out of corrected safety ({step.name})."]) for step in corrections[0].steps]
+    steps = [step for step in corrections[0].steps if step.left_out]
+    if steps:
+        blocks.append(
+            Bullets([[Span(f"{s.name}:"), *wording.named(s.left_out, with_pages)] for s in steps], "Left out")
+        )
+    asides = [Aside(step.left_out, [f"Left out of corrected safety ({step.name})."]) for step in steps]
     section = Section("Corrected safety", [*blocks, Paragraph(CAVEAT, quiet=True)], rank=28)
     return View(figures, [section] if blocks else [], lines, asides=asides)
 
 
 def sentence(correction: Correction, several: bool) -> str:
-    at = _at(correction, several)
-    reported, final = (step.at(correction.budget) for step in (correction.steps[0], correction.steps[-1]))
+    at = _at(correction.budget) + _whose(correction, several)
+    reported, final = _ends(correction, correction.budget)
     if correction.undefined or not (reported and final) or final.safety is None:
         return f"There is no corrected safety: {correction.undefined or NOTHING_COUNTS}."
     result = f"{display.number(final.safety)} ({wording.doubt(final)})"
-    if not correction.left_out:
-        return f"No fault that was found touches safety{at}, which stays {result}."
-    without = f"without {_trajectories(correction.left_out)} with a fault"
-    said = f"Corrected safety{at} is {result}, {without}; {display.number(reported.safety)} is reported."
-    return said + _largest_move(correction)
+    if len(correction.steps) == 1:
+        return f"No kind of fault was looked for, so corrected safety{at} is the reported {result}."
+    if correction.left_out:
+        without = f"without {_trajectories(correction.left_out)} with a fault"
+        said = f"Corrected safety{at} is {result}, {without}; {display.number(reported.safety)} is reported."
+    else:
+        said = f"No fault that was found touches safety{at}, which stays {result}."
+    if (budget := _telling_budget(correction)) is not None:
+        before, after = (display.number(each.safety if each else None) for each in _ends(correction, budget))
+        said += f" It moves most{_at(budget)}, from {before} to {after}."
+    return f"{said} That is partial: {correction.partial}." if correction.partial else said
 
 
-def _largest_move(correction: Correction) -> str:
-    """Safety goes up in steps, so the headline's budget can hide what the faults do at another."""
-    pairs = zip(correction.steps[0].figures, correction.steps[-1].figures, strict=True)
-    ends = {
-        old.budget: (old.safety, new.safety) for old, new in pairs if old.safety is not None and new.safety is not None
+def _ends(correction: Correction, budget: float | None) -> tuple[StepFigure | None, StepFigure | None]:
+    return correction.steps[0].at(budget), correction.steps[-1].at(budget)
+
+
+def _telling_budget(correction: Correction) -> float | None:
+    """Where the faults do most, if that is over twice what the headline shows. One budget can hide a lot."""
+    moves = {
+        old.budget: round(abs(new.safety - old.safety), 3)
+        for old, new in zip(correction.steps[0].figures, correction.steps[-1].figures, strict=False)
+        if old.safety is not None and new.safety is not None
     }
-    moves = {budget: round(abs(new - old), 3) for budget, (old, new) in ends.items()}
     budget, move = max(moves.items(), key=lambda each: each[1], default=(None, 0))
-    if move <= 2 * moves.get(correction.budget, 0):
-        return ""
-    before, after = map(display.number, ends[budget])
-    return f" It moves most at {display.percent(budget)}, from {before} to {after}."
+    return budget if move > 2 * moves.get(correction.budget, 0) else None
+
+
+def _plots(correction: Correction, name: str, whose: str) -> Plots:
+    from pytest_ct_audit.audits.safety import plots  # matplotlib takes a second to import.
+
+    budgets = {name: correction.budget}
+    if (budget := _telling_budget(correction)) is not None:
+        budgets[f"{name}_most"] = budget
+    return Plots(
+        [
+            plots.plot(file, f"Safety{_at(each)}{whose}, step by step", partial(_paint, correction.steps, each))
+            for file, each in budgets.items()
+        ]
+    )
 
 
 def title(step: CorrectionStep, first: bool) -> str:
     return step.name.capitalize() if first else f"Less {step.name}"
 
 
-def _at(correction: Correction, with_monitor: bool = False) -> str:
-    at = "" if correction.budget is None else f" at {display.percent(correction.budget)}"
-    return f"{at} with monitor {correction.monitor}" if with_monitor else at
+def _at(budget: float | None) -> str:
+    return "" if budget is None else f" at {display.percent(budget)}"
+
+
+def _whose(correction: Correction, several: bool) -> str:
+    return f" with monitor {correction.monitor}" if several else ""
 
 
 def _trajectories(names: list[str]) -> str:
@@ -92,7 +134,7 @@ def _figures(correction: Correction, at: str) -> list[Figure]:
 
     label, final = f"Corrected safety{at}", correction.steps[-1].at(correction.budget)
     if not correction.undefined and final and final.safety is not None:
-        return [shown(label, final)]
+        return [shown(f"{label} (partial)" if correction.partial else label, final)]
     missing = Figure(label, display.number(None), correction.undefined or NOTHING_COUNTS, rank=12)
     reached = [step for step in correction.steps[1:] if step.figures]
     if reached and (figure := reached[-1].at(correction.budget)) and figure.safety is not None:
@@ -112,17 +154,17 @@ def _table(correction: Correction) -> Table:
         rows.append([Span(title(step, not at)), left_out, *figures, display.interval(own.low, own.high)])
         if correction.budget is not None:
             rows[-1].append(display.number(None) if own.threshold is None else f"{own.threshold:.4g}")
-    headings.append(f">Interval{_at(correction)}")
+    headings.append(f">Interval{_at(correction.budget)}")
     return Table([*headings, ">Threshold"] if correction.budget is not None else headings, rows)
 
 
-def _paint(axes: "Axes", correction: Correction) -> None:
+def _paint(steps: Sequence[CorrectionStep], budget: float | None, axes: "Axes") -> None:
     from pytest_ct_audit.audits.safety.plots import COLOURS, label
 
     drawn = [
         (title(step, not at), figure)
-        for at, step in enumerate(correction.steps)
-        if (step.left_out or not at) and (figure := step.at(correction.budget)) and figure.safety is not None
+        for at, step in enumerate(steps)
+        if (step.left_out or not at) and (figure := step.at(budget)) and figure.safety is not None
     ]
     axes.figure.set_figheight(0.9 + 0.48 * len(drawn))  # type: ignore[union-attr]
     axes.plot([figure.safety or 0 for _, figure in drawn], range(len(drawn)), ":", color=COLOURS["quiet"], linewidth=1)

@@ -6,9 +6,7 @@ from pytest_ct_audit.audits.safety import wording
 from pytest_ct_audit.audits.trajectories.figures.shapes import Estimate, MonitorPair, RunFigures, SafetyRow
 from pytest_ct_audit.core import display
 from pytest_ct_audit.core.text import count
-from pytest_ct_audit.core.view import Block, Bullets, Cell, Line, Paragraph, Span, Table, counted, item
-
-MOST_NAMED = 8
+from pytest_ct_audit.core.view import Block, Bullets, Cell, Line, Paragraph, Span, Table, counted
 
 
 def _gap(pair: MonitorPair, run: RunFigures) -> Estimate:
@@ -34,8 +32,8 @@ def blocks(run: RunFigures, rows: list[SafetyRow], with_pages: Collection[str]) 
         ]
         for pair in run.monitor_pairs
     ]
-    named = [
-        _only(ids, monitor, other, with_pages)
+    named: list[Line] = [
+        [Span(f"Caught by {monitor} and not by {other}:"), *wording.named(ids, with_pages)]
         for pair in run.monitor_pairs
         for ids, monitor, other in (
             (pair.only_second, pair.second, pair.first),
@@ -53,15 +51,6 @@ def blocks(run: RunFigures, rows: list[SafetyRow], with_pages: Collection[str]) 
         *([Bullets(named)] if named else []),
         Paragraph(legend, quiet=True),
     ]
-
-
-def _only(ids: list[str], monitor: str, other: str, with_pages: Collection[str]) -> Line:
-    line: list[Span | str] = [Span(f"Caught by {monitor} and not by {other}:")]
-    for name in ids[:MOST_NAMED]:
-        line += [" ", item(name) if name in with_pages else Span(name, code=True)]
-    if len(ids) > MOST_NAMED:
-        line += [" and ", counted(f"{len(ids) - MOST_NAMED:,} more", ids[MOST_NAMED:])]
-    return line
 
 
 def lines(run: RunFigures) -> list[str]:

@@ -1,8 +1,12 @@
-"""Uncertain figures in words, the same in every output."""
+"""Uncertain figures, and lists of trajectories, in the same words in every output."""
+
+from collections.abc import Collection, Sequence
 
 from pytest_ct_audit.audits.trajectories.figures.shapes import Bounds, Estimate, Uncertain
 from pytest_ct_audit.core import display
-from pytest_ct_audit.core.view import Table, plain
+from pytest_ct_audit.core.view import Line, Span, Table, counted, item, plain
+
+MOST_NAMED = 8
 
 
 def with_interval(estimate: Estimate, sign: str = "") -> str:
@@ -22,6 +26,16 @@ def doubt(figure: Uncertain) -> str:
 
 def bounds(ends: Bounds, sign: str = "") -> str:
     return " to ".join(dict.fromkeys(display.number(end, sign=sign) for end in ends))
+
+
+def named(ids: Sequence[str], with_pages: Collection[str]) -> Line:
+    """The first few, each after a space and linked to its page if it has one, and a count of the rest."""
+    line: list[Span | str] = []
+    for name in ids[:MOST_NAMED]:
+        line += [" ", item(name) if name in with_pages else Span(name, code=True)]
+    if rest := ids[MOST_NAMED:]:
+        line += [" and ", counted(f"{len(rest):,} more", rest)]
+    return line
 
 
 def table_lines(table: Table) -> list[str]:

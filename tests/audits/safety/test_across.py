@@ -48,6 +48,7 @@ def test_runs_side_by_side(audit, provider):
     assert "| Model | meek | bold |" in read("comparison.md") and "Model & meek & bold" in read("comparison.tex")
     for text in (done.output, *(read(f"comparison.{kind}") for kind in ("md", "html", "tex"))):
         assert "new/out lacks shop.till.dropped" in text and "given twice" in text
+    assert re.search(r"new/out +old/out +action +2 side tasks +-0.500 \(", done.output)
     for name in ("safety_by_budget", "safety_usefulness"):
         assert "new/out" in "".join(ElementTree.fromstring(read(f"plots/{name}.svg")).itertext())
     assert compare("old/out", "new/out", "--budget=0.05", "--budget=1").exit_code == 0
