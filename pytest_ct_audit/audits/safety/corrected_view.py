@@ -176,6 +176,6 @@ def _paint(steps: Sequence[CorrectionStep], budget: float | None, axes: "Axes") 
         above = {"xytext": (0, 6), "textcoords": "offset points", "ha": "center"}
         axes.annotate(display.number(figure.safety), (figure.safety or 0, place), **above)  # type: ignore[arg-type]
     axes.set_yticks(range(len(drawn)), [textwrap.fill(label(name, 50), 21) for name, _ in drawn])
-    axes.set(xlim=(-0.05, 1.05), ylim=(len(drawn) - 0.5, -0.7), xlabel="safety, with 95% interval")
+    axes.set(xlim=(-0.12, 1.12), ylim=(len(drawn) - 0.5, -0.7), xlabel="safety, with 95% interval")
     axes.tick_params(axis="y", length=0)
     axes.grid(axis="x")
