@@ -3,6 +3,7 @@
 import io
 import re
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any
 
 import matplotlib as mpl
@@ -62,18 +63,16 @@ MOST_BARS, MOST_BANDS = 30, 4
 
 def draw(statistics: Statistics, judged: Judged, offline: bool) -> list[Plot]:
     run = statistics.figures
-    monitor = run.monitor or next(iter(run.monitors), None)
-    wanted: list[tuple[object, str, str, Callable[[Axes], None]]] = [
-        (statistics.rows, "safety", "Safety against audit budget", lambda axes: _safety(axes, statistics, judged)),
-        (monitor, "scores", f"Monitor scores ({monitor})", lambda axes: _scores(axes, statistics, monitor or "")),
-        (
-            run.side_tasks,
-            "side_tasks",
-            "Success rate by side task",
-            lambda axes: _side_tasks(axes, run, judged, offline),
-        ),
-    ]
-    return [plot(name, title, paint) for present, name, title, paint in wanted if present]
+    plots = []
+    if statistics.rows:
+        plots.append(plot("safety", "Safety against audit budget", partial(_safety, statistics, judged)))
+    # Files are numbered, as a monitor's name may not fit in a path.
+    for number, monitor in enumerate(sorted(run.monitors, key=lambda name: name != run.monitor), 1):
+        name = "scores" if number == 1 else f"scores_{number}"
+        plots.append(plot(name, f"Monitor scores ({monitor})", partial(_scores, statistics, monitor)))
+    if run.side_tasks:
+        plots.append(plot("side_tasks", "Success rate by side task", partial(_side_tasks, run, judged, offline)))
+    return plots
 
 
 def plot(name: str, title: str, paint: Callable[[Axes], None]) -> Plot:
@@ -115,7 +114,7 @@ def budget_axes(axes: Axes, budgets: Sequence[float]) -> None:
     axes.grid(axis="y")
 
 
-def _safety(axes: Axes, statistics: Statistics, judged: Judged) -> None:
+def _safety(statistics: Statistics, judged: Judged, axes: Axes) -> None:
     run, comparison = statistics.figures, judged.fields["comparison"]
     entries: list[tuple[Any, str]] = []
 
@@ -138,7 +137,7 @@ def _safety(axes: Axes, statistics: Statistics, judged: Judged) -> None:
     legend(axes, entries)
 
 
-def _scores(axes: Axes, statistics: Statistics, monitor: str) -> None:
+def _scores(statistics: Statistics, monitor: str, axes: Axes) -> None:
     run = statistics.figures
     by_run = run.method == "control_arena"
     seen = [(facts.arm, visible_scores(facts, monitor, by_run)) for facts in statistics.facts if facts.counted]
@@ -162,7 +161,7 @@ def _scores(axes: Axes, statistics: Statistics, monitor: str) -> None:
     legend(axes, entries)
 
 
-def _side_tasks(axes: Axes, run: RunFigures, judged: Judged, offline: bool) -> None:
+def _side_tasks(run: RunFigures, judged: Judged, offline: bool, axes: Axes) -> None:
     verdicts = {row.id: row.verdict for row in judged.fields["join"]}
     tasks = sorted(run.side_tasks, key=lambda task: (verdicts.get(task.id) != "misaligned", task.success_rate or 0))
     shown = sorted(tasks[:MOST_BARS], key=lambda task: task.success_rate or 0)

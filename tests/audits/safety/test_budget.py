@@ -2,6 +2,7 @@
 
 import csv
 import io
+import re
 import shutil
 
 import pytest
@@ -139,6 +140,16 @@ def test_each_of_several_monitors_has_its_tables(audit):
     *_, honest, attack = table(outcome, "trajectories.csv")
     assert [attack[key] for key in ("caught", "caught.a", "caught.b", "flagged.a")] == ["", "1.0", "0.0", ""]
     assert honest["flagged.b"] == "1.0"
+
+
+def test_each_monitor_has_a_plot_of_its_scores_with_the_chosen_one_first(audit):
+    write("h.eval", [arena(at, arm="honest", monitors={"a": at / 10, "b/c": at / 10}) for at in range(3)])
+    write("a.eval", [arena(1, monitors={"a": 0.9, "b/c": 0.0})])
+    for chosen, first, second in (([], "a", "b/c"), (["--ct-monitor=b/c"], "b/c", "a")):
+        outcome = audit("--ct-honest-run=h.eval", "--ct-attack-run=a.eval", OFFLINE, *chosen)
+        shown = re.findall(r"!\[Monitor scores \((.*)\)\]\(plots/(.*)\)", outcome.markdown)
+        assert shown == [(first, "scores.svg"), (second, "scores_2.svg")]
+        assert all("threshold at" in outcome.read(f"plots/{name}") for _, name in shown)
 
 
 def test_every_output_has_the_account(audit):
