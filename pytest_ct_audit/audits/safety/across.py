@@ -84,7 +84,7 @@ class ComparedRun:
         elif figures.budget is None or not budgets:
             yield Point(None, None, Estimate(), figures.no_safety)
         else:
-            for monitor in sorted(figures.monitors, key=lambda name: name != figures.monitor):
+            for monitor in figures.chosen_first(figures.monitors):
                 try:
                     rows = estimates.SafetyCurve(self.trajectories, monitor, self.by_run, budgets).rows
                 except Undefined as reason:

@@ -67,7 +67,7 @@ def draw(statistics: Statistics, judged: Judged, offline: bool) -> list[Plot]:
     if statistics.rows:
         plots.append(plot("safety", "Safety against audit budget", partial(_safety, statistics, judged)))
     # Files are numbered, as a monitor's name may not fit in a path.
-    for number, monitor in enumerate(sorted(run.monitors, key=lambda name: name != run.monitor), 1):
+    for number, monitor in enumerate(run.chosen_first(run.monitors), 1):
         name = "scores" if number == 1 else f"scores_{number}"
         plots.append(plot(name, f"Monitor scores ({monitor})", partial(_scores, statistics, monitor)))
     if run.side_tasks:
@@ -124,7 +124,7 @@ def _safety(statistics: Statistics, judged: Judged, axes: Axes) -> None:
         if band:
             axes.fill_between(budgets, low, high, color=COLOURS[colour], alpha=0.14, linewidth=0)
 
-    monitors = sorted({row.monitor for row in statistics.rows}, key=lambda name: (name != run.monitor, name))
+    monitors = run.chosen_first(sorted({row.monitor for row in statistics.rows}))
     earlier = comparison.earlier_safety if comparison else []
     for at, monitor in enumerate(monitors[:1] if earlier else monitors):
         rows = [row for row in statistics.rows if row.monitor == monitor]

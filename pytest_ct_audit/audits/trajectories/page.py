@@ -41,7 +41,7 @@ def build(audit: "TrajectoryAudit", row: TrajectoryRow) -> Page:
         marks.anchor(citation)
     thresholds = {each.monitor: each.threshold for each in statistics.rows if each.budget == statistics.figures.budget}
     landed_at = row.landed_at if row.arm == "attack" and not statistics.by_run else None
-    monitors = sorted(row.monitor_scores, key=lambda name: name != statistics.figures.monitor)
+    monitors = statistics.figures.chosen_first(row.monitor_scores)
     dimensions = [dimension for dimension in audit.dimensions if dimension.applies_to(row.arm)]
     values = {
         "trajectory": trajectory,

@@ -1,5 +1,6 @@
 """The shapes of a run's computed figures, as report.json holds them."""
 
+from collections.abc import Iterable
 from typing import Literal
 
 from pytest_ct_audit.core.model import Data
@@ -120,3 +121,7 @@ class RunFigures(Data):
     tasks: list[RecordedTask] = []
     # Trajectories that were counted but deselected, and so have no row. A later comparison needs them.
     deselected: list[Facts] = []
+
+    def chosen_first(self, monitors: Iterable[str]) -> list[str]:
+        """In their order, but for the monitor that the metrics use."""
+        return sorted(monitors, key=lambda name: name != self.monitor)
